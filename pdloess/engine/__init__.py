@@ -1,0 +1,1 @@
+"""Local weighted least squares on sorted floats. Nothing here knows labels or dates."""

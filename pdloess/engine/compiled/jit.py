@@ -1,0 +1,79 @@
+"""Compiling and caching kernels."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from ..kernels import PolynomialKernel
+from ..segments import Array
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_kernels: dict[str, Any] = {}
+
+
+def _fingerprint() -> str:
+    """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    return f"{digest.hexdigest()[:10]}{'_checked' if numba.config.BOUNDSCHECK else ''}"
+
+
+_FINGERPRINT = _fingerprint()
+
+
+class Variant(NamedTuple):
+    """What a kernel is specialised for. It travels through Numba as one constant, `code`."""
+
+    kernel: PolynomialKernel
+    degree: int
+    variance: bool
+
+    @property
+    def code(self) -> int:
+        return int(f"{self.kernel.power}{self.kernel.exponent}{self.degree}{self.variance:d}")
+
+    @classmethod
+    def decode(cls, code: int) -> Variant:
+        power, exponent, degree, variance = map(int, str(code))
+        return cls(PolynomialKernel(power, exponent), degree, bool(variance))
+
+
+def kernel(function: Callable[..., Any], code: int = 0) -> Any:
+    """The one compiled form of `function` for the variant `code`, cached on disk if possible."""
+    name = f"{function.__name__}_{code}_{_FINGERPRINT}"
+    if name not in _kernels:
+        function.__qualname__ = name  # names the cache file
+        compiled = numba.njit(**_OPTIONS)(function)
+        with suppress(RuntimeError):  # no folder is writable: compile in each process
+            compiled.enable_caching()
+        _kernels.setdefault(name, compiled)
+    return _kernels[name]
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """A scalar step of a kernel."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def frozen(value: Any) -> Any:
+    """Arrays as contiguous and read-only, so that Numba sees one type whatever users pass."""
+    if isinstance(value, np.ndarray):
+        view = np.ascontiguousarray(value).view()
+        view.flags.writeable = False
+        return view
+    return value._make(map(frozen, value)) if isinstance(value, tuple) else value  # type: ignore[attr-defined]
+
+
+@step
+def aligned(size: int) -> Array:
+    """Scratch memory that starts on a cache line."""
+    memory = np.empty(size + 8)
+    skip = (8 - np.int64(memory.ctypes.data) // 8 % 8) % 8
+    return memory[skip : skip + size]

@@ -1,0 +1,204 @@
+"""The kernel of the shared smoother. Lanes are series, taken a strip at a time."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..polynomials import dot
+from ..segments import Array
+from .jit import aligned, kernel, step
+from .lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, transpose, when, where
+
+STRIP = 4 * WIDTH
+_PARTS = range(0, STRIP, WIDTH)
+
+
+class View(NamedTuple):
+    """Value i of series s is ``memory[series[s] + positions[i]]``."""
+
+    memory: Array
+    series: Array
+    positions: Array
+
+
+class Sweep(NamedTuple):
+    """Estimates as dot products with the power sums at `edges`: left edge, target, right edge."""
+
+    x: Array
+    weight: Array
+    blocks: Array
+    centre: Array
+    scale: Array
+    edges: Array
+    #: By edge, target and power.
+    coefficients: Array
+
+    @classmethod
+    def empty(cls) -> Sweep:
+        none, edges = np.empty(0), np.empty((3, 0), np.int32)
+        return cls(none, none, np.zeros(1, np.int64), none, none, edges, np.empty((3, 0, 1)))
+
+
+class Dense(NamedTuple):
+    """Estimates as weighted sums of the rows from `lo` on."""
+
+    lo: Array
+    offsets: Array
+    shares: Array
+
+
+@traced
+def _read(source: Any, first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
+    """Copy a strip of series into `strip`, a row at a time."""
+    memory, series, positions = source
+    with when(adjacent), loop(0, positions.size) as row:
+        start = series.index(first) + positions.index(row)
+        for part in _PARTS:
+            strip.store(row * STRIP + part, memory.load(start + part))
+    with when(adjacent * -1 + 1), loop(0, STRIP, WIDTH) as part:
+        starts = [series.index(first + part + lane) for lane in range(WIDTH)]
+        with loop(0, runs, WIDTH) as row:
+            square = transpose([memory.load(start + positions.index(row)) for start in starts])
+            for ahead, values in enumerate(square):
+                strip.store((row + ahead) * STRIP + part, values)
+        with loop(runs, positions.size) as row:
+            values = memory.gather([start + positions.index(row) for start in starts])
+            strip.store(row * STRIP + part, values)
+
+
+@traced
+def _write(sink: Any, first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
+    """The reverse of `_read`."""
+    memory, series, positions = sink
+    with when(adjacent), loop(0, positions.size) as row:
+        start = series.index(first) + positions.index(row)
+        for part in _PARTS:
+            memory.store(start + part, strip.load(row * STRIP + part))
+    with when(adjacent * -1 + 1), loop(0, STRIP, WIDTH) as part:
+        starts = [series.index(first + part + lane) for lane in range(WIDTH)]
+        with loop(0, runs, WIDTH) as row:
+            square = transpose([strip.load((row + ahead) * STRIP + part) for ahead in range(WIDTH)])
+            for start, values in zip(starts, square):
+                memory.store(start + positions.index(row), values)
+        with loop(runs, positions.size) as row:
+            places = [start + positions.index(row) for start in starts]
+            memory.scatter(places, strip.load(row * STRIP + part))
+
+
+@traced
+def _count_finite(strip: Memory, rows: Index, finite: Memory, first: Index) -> None:
+    counts = [Sum() for _ in _PARTS]
+    with loop(0, rows) as row:
+        for part, count in zip(_PARTS, counts):
+            count.add(where(abs(strip.load(row * STRIP + part)) < np.inf, 1.0, 0.0))
+    for part, count in zip(_PARTS, counts):
+        finite.store(first + part, count.value)
+
+
+@traced
+def _sweep_block(
+    terms: int, sweep: Any, block: Index, keep: Lanes, strip: Memory, part: Index, out: Memory
+) -> None:
+    """One block's estimates for eight series, in three passes outwards from its anchor row."""
+    first, stop, targets = sweep.blocks.index(block), sweep.blocks.index(block + 1), sweep.edges.row_length
+    anchor = sweep.edges.index(targets + first)
+    level = strip.load(sweep.edges.index(stop - 1) * STRIP + part)
+    centre, scale = sweep.centre[block], sweep.scale[block]
+
+    for side, direction in enumerate((-1, 1, 1)):
+        sums = [Sum() for _ in range(terms)]
+        with loop(0, stop - first) as done:
+            target = first + done if direction > 0 else stop - 1 - done
+            entry = targets * side + target
+            later = done.at_most(1)
+            previous = anchor + (sweep.edges.index(entry - later * direction) - anchor) * later
+            with loop(*(previous, sweep.edges.index(entry))[::direction]) as row:
+                t = (sweep.x[row] - centre) * scale
+                term = sweep.weight[row] * (strip.load(row * STRIP + part) - level)
+                for total in sums:
+                    total.add(term)
+                    term = term * t
+            coefficients = [sweep.coefficients[entry * terms + m] for m in range(terms)]
+            so_far = out.load(target * STRIP + part) if side else level * keep
+            share = dot(coefficients, (total.value for total in sums))
+            out.store(target * STRIP + part, so_far + share)
+
+
+@traced
+def _weigh(dense: Any, keep: Lanes, strip: Memory, out: Memory, first: Index) -> None:
+    with loop(0, dense.lo.size) as target:
+        start, stop = dense.offsets.index(target), dense.offsets.index(target + 1)
+        lo = dense.lo.index(target)
+        with when(stop - start):
+            levels = [strip.load(lo * STRIP + part) for part in _PARTS]
+            sums = [Sum() for _ in _PARTS]
+            with loop(start, stop) as entry:
+                row = (lo + entry - start) * STRIP
+                for part, total, level in zip(_PARTS, sums, levels):
+                    total.add(dense.shares[entry] * (strip.load(row + part) - level))
+            for part, total, level in zip(_PARTS, sums, levels):
+                out.store((first + target) * STRIP + part, total.value + level * keep)
+
+
+@traced
+def _finish(
+    strip: Memory, minuends: Memory, finite: Memory, first: Index, rows: Index, out: Memory
+) -> None:
+    """Subtract the estimates if asked, and blank those of incomplete series."""
+    with loop(0, out.size, STRIP) as row:
+        for part in _PARTS:
+            incomplete = finite.load(first + part) < rows
+            out.store(row + part, where(incomplete, np.nan, out.load(row + part)))
+    with loop(0, minuends.size) as target:
+        for part in _PARTS:
+            y = strip.load(minuends.index(target) * STRIP + part)
+            out.store(target * STRIP + part, y - out.load(target * STRIP + part))
+
+
+@step
+def _consecutive(offsets: Array, first: int, stop: int) -> int:
+    """How many offsets from `first` on come in whole vectors of neighbours."""
+    for j in range(first, stop):
+        if offsets[j] != offsets[first] + j - first:
+            return (j - first) // WIDTH * WIDTH
+    return (stop - first) // WIDTH * WIDTH
+
+
+@cache
+def kernel_for(terms: int) -> Any:
+    def smooth_strips(
+        source: View,
+        rows: int,
+        sink: View,
+        sweep: Sweep,
+        dense: Dense,
+        minuends: Array,
+        keep_level: float,
+        start: int,
+        stop: int,
+        finite: Array,
+    ) -> None:
+        strip, out = aligned(len(source.positions) * STRIP), aligned(len(sink.positions) * STRIP)
+        source_runs = _consecutive(source.positions, 0, len(source.positions))
+        sink_runs = _consecutive(sink.positions, 0, len(sink.positions))
+        for first in range(start, stop, STRIP):
+            adjacent = _consecutive(source.series, first, first + STRIP) // STRIP
+            _read(source, first, adjacent, source_runs, strip)
+            _count_finite(strip, rows, finite, first)
+            complete = 0
+            for lane in range(STRIP):
+                complete |= (finite[first + lane] == rows) << (lane // WIDTH)
+            for block in range(len(sweep.centre)):
+                for part in range(STRIP // WIDTH):
+                    if complete >> part & 1:
+                        _sweep_block(terms, sweep, block, keep_level, strip, part * WIDTH, out)
+            if complete:
+                _weigh(dense, keep_level, strip, out, sweep.blocks[-1])
+            _finish(strip, minuends, finite, first, rows, out)
+            adjacent = _consecutive(sink.series, first, first + STRIP) // STRIP
+            _write(sink, first, adjacent, sink_runs, out)
+
+    return kernel(smooth_strips, terms)

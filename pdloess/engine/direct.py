@@ -1,0 +1,152 @@
+"""The direct route: the definition in NumPy, at a cost of O(k) for each target."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from . import threads
+from .kernels import EDGE, Kernel
+from .polynomials import Polynomial, dot, next_orthogonal
+from .segments import Array, offsets_of, ranges, size_classes, slices
+from .terms import Local, Rows, Wanted, reciprocal, select_terms
+from .windows import Windows
+
+#: Targets times window rows in one block, which keeps a block's arrays in the cache.
+BLOCK = 2**15
+
+
+class _Solution(NamedTuple):
+    """A block's windows, orthogonalised. Arrays are (targets, rows of the widest window)."""
+
+    #: Each orthogonal polynomial at the rows, times their weights.
+    weighted: list[Array]
+    #: The share of each polynomial in the estimate.
+    gains: list[Array]
+    total: Array
+    leverage: Array
+    defined: Array
+
+    def operator(self) -> Array:
+        return dot((gain[:, None] for gain in self.gains), self.weighted)
+
+
+def fit(
+    rows: Rows, windows: Windows, kernel: Kernel, degree: int, wanted: Wanted, workers: int | None
+) -> Local:
+    out = Local.empty(len(windows.x0), degree, wanted)
+
+    def fit_block(index: Array | slice) -> None:
+        block = windows.take(index)
+        solution = _solve(rows, block, kernel, degree, wanted.deriv)
+        weights = solution.weighted[0]
+        y = _gather(rows.y, block)
+        # A y of the window as the origin reproduces constants exactly.
+        level = y[np.arange(len(y)), weights.argmax(axis=1)]
+        y -= level[:, None]
+        value = dot(solution.gains, (np.vecdot(column, y) for column in solution.weighted))
+        undefined = np.where(solution.defined, 0.0, np.nan)
+        out.value[index] = value + undefined + (0.0 if wanted.deriv else level)
+        if wanted.weight:
+            out.weight[index] = solution.total
+        if wanted.leverage:
+            out.leverage[index] = solution.leverage
+        if wanted.variance:
+            weight = _gather(rows.weight, block)
+            unit = solution.operator() / np.where(weight > 0, weight, 1.0)
+            out.variance[index] = np.vecdot(unit, unit * _gather(rows.noise, block)) + undefined
+
+    threads.run(fit_block, _blocks(windows), workers)
+    return out
+
+
+def operator(
+    rows: Rows, windows: Windows, kernel: Kernel, degree: int, deriv: int, workers: int | None
+) -> Array:
+    """The share of each of a window's rows in its estimate, for all windows end to end."""
+    widths = windows.hi - windows.lo
+    offsets = offsets_of(widths)
+    shares = np.empty(offsets[-1])
+
+    def fill_block(index: Array | slice) -> None:
+        solution = _solve(rows, windows.take(index), kernel, degree, deriv)
+        table = solution.operator()
+        table[~solution.defined] = np.nan
+        inside = np.arange(table.shape[1]) < widths[index, None]
+        shares[ranges(offsets[:-1][index], widths[index])] = table[inside]
+
+    threads.run(fill_block, _blocks(windows), workers)
+    return shares
+
+
+def _blocks(windows: Windows) -> list[Array | slice]:
+    widths = windows.hi - windows.lo
+    if len(widths) * int(widths.max(initial=0)) <= BLOCK:
+        return [slice(None)] if len(widths) else []
+    return [
+        members[part]
+        for members in size_classes(widths)
+        for part in slices(len(members), max(1, BLOCK // max(1, widths[members].max())))
+    ]
+
+
+def _gather(values: Array, windows: Windows) -> Array:
+    """A table of each window's values, padded with whatever follows them."""
+    width = max(1, (windows.hi - windows.lo).max())
+    if len(values) == 1:
+        return np.full((len(windows.lo), width), values[0])
+    first, last = windows.lo.min(), windows.lo.max()
+    run = values[first : last + width]
+    if len(run) < last + width - first:
+        run = np.concatenate([run, np.full(last + width - first - len(run), values[-1])])
+    return as_strided(run, (last + 1 - first, width), run.strides * 2)[windows.lo - first]
+
+
+def _solve(rows: Rows, windows: Windows, kernel: Kernel, degree: int, deriv: int) -> _Solution:
+    t = _gather(rows.x, windows)
+    t -= windows.x0[:, None]
+    # Only the last few columns can be padding.
+    widths = windows.hi - windows.lo
+    shortest = widths.min()
+    padding = np.arange(shortest, t.shape[1]) >= widths[:, None]
+    t[:, shortest:][padding] = 0.0
+    t /= windows.h[:, None]
+
+    weights = kernel(np.abs(t))
+    if windows.flat.any():
+        u = np.abs(t[windows.flat])
+        weights[windows.flat] = u >= u.max(axis=1, keepdims=True) * (1 - 2 * EDGE)
+    weights[:, shortest:][padding] = 0.0
+    if len(rows.weight) > 1 or rows.weight[0] != 1:
+        weights *= _gather(rows.weight, windows)
+
+    basis: list[Polynomial] = [[1.0]]
+    weighted, norms = [weights], [weights.sum(axis=1)]
+    inverses = [reciprocal(norms[0])]
+    previous: Array | float = 0.0
+    column: Array | float = 1.0
+    for j in range(degree):
+        following = t * column if j else t
+        centre = np.vecdot(weighted[j], following) * inverses[j]
+        ratio = norms[j] * inverses[j - 1]
+        following = t - centre[:, None]
+        if j:
+            following *= column
+            following -= ratio[:, None] * previous
+        previous, column = column, following
+        basis.append(next_orthogonal(basis, centre, ratio))
+        weighted.append(weights * column)
+        norms.append(np.vecdot(weighted[-1], column))
+        inverses.append(reciprocal(norms[-1]))
+
+    kept, leverage = select_terms(
+        basis, norms, inverses, windows.on_row, windows.spread / windows.h
+    )
+    per_x = windows.h**-deriv if deriv else 1.0
+    gains = [
+        keep * inverse * (q[deriv] * per_x if deriv < len(q) else 0.0)
+        for keep, inverse, q in zip(kept, inverses, basis)
+    ]
+    return _Solution(weighted, gains, norms[0], leverage, kept[deriv])

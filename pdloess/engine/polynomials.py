@@ -1,0 +1,56 @@
+"""Polynomials as lists of coefficients, lowest first.
+
+A coefficient is a number, a NumPy array or a vector of compiled lanes, so both routes share these.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+from itertools import zip_longest
+from operator import add
+from typing import Any, TypeAlias
+
+Value: TypeAlias = Any
+Polynomial: TypeAlias = list[Value]
+
+
+def dot(a: Iterable[Value], b: Iterable[Value]) -> Value:
+    """The sum of products, as far as the shorter sequence goes."""
+    return reduce(add, (p * q for p, q in zip(a, b)))
+
+
+def powers(base: Value, count: int) -> list[Value]:
+    """``base ** 0`` to ``base ** (count - 1)``, by short chains of products."""
+    found = [1.0, base]
+    for m in range(2, count):
+        found.append(found[m // 2] * found[m - m // 2])
+    return found[:count]
+
+
+def combine(factors: Iterable[Value], polynomials: Iterable[Polynomial]) -> Polynomial:
+    """The sum of ``factor * polynomial``."""
+    scaled = ([factor * c for c in p] for factor, p in zip(factors, polynomials))
+    return [reduce(add, terms) for terms in zip_longest(*scaled, fillvalue=0.0)]
+
+
+def product(p: Polynomial, q: Polynomial) -> Polynomial:
+    return combine(p, ([0.0] * j + q for j in range(len(p))))
+
+
+def shifted(p: Polynomial, by: Value) -> Polynomial:
+    """The coefficients of ``p(t + by)``."""
+    p = list(p)
+    for done in range(len(p) - 1):
+        for j in range(len(p) - 2, done - 1, -1):
+            p[j] = p[j] + by * p[j + 1]
+    return p
+
+
+def next_orthogonal(basis: list[Polynomial], centre: Value, ratio: Value) -> Polynomial:
+    """``(t - centre) q[j] - ratio q[j - 1]``: the recurrence of monic orthogonal polynomials."""
+    following = [0.0, *basis[-1]]
+    for factor, q in zip((centre, ratio), basis[::-1]):
+        for j, c in enumerate(q):
+            following[j] = following[j] - factor * c
+    return following

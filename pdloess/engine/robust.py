@@ -1,0 +1,131 @@
+"""Local fits under prior and robustness weights, and the rounds that find the latter."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .segments import Array, Points, offsets_of, ranges
+from .smoother import ONE, Smoother
+from .terms import Local, Wanted
+from .windows import Windows
+
+#: A window that would keep less of its weight than this takes the gentler Cauchy weights.
+LEAST_KEPT = 0.25
+#: Residuals this small, relative to the spread of y, are rounding noise.
+TINY = 1e-9
+
+
+def bisquare(z: Array) -> Array:
+    weights = np.abs(z)
+    np.minimum(weights, 1.0, out=weights)
+    weights *= weights
+    np.subtract(1.0, weights, out=weights)
+    weights *= weights
+    return weights
+
+
+def cauchy(z: Array) -> Array:
+    return 1.0 / (1.0 + np.minimum(np.abs(z), 1e150) ** 2)
+
+
+class Regression:
+    """A smoother with its y, its prior weights and, if robust, the scaled residuals `z`."""
+
+    def __init__(self, smoother: Smoother, y: Array, prior: Array, z: Array | None = None) -> None:
+        self.smoother, self.y, self.prior, self.z = smoother, y, prior, z
+        self._own_weight: Array | None = None
+
+    @cached_property
+    def windows(self) -> Windows:
+        """The windows of the rows themselves."""
+        return self.smoother.windows(self.smoother.rows)
+
+    def reweight(self, rounds: int) -> None:
+        """Find `z` by `rounds` of fitting and scaling the residuals."""
+        rows = self.smoother.rows
+        scale = _ResidualScale(rows, self.y)
+        for _ in range(rounds):
+            local = self.fit(self.windows, Wanted(weight=self.z is None))
+            if self.z is None:
+                self._own_weight = local.weight
+            z = np.subtract(self.y, local.value, out=local.value)
+            s = scale(np.nan_to_num(z, copy=False) if self.smoother.method.may_be_empty else z)
+            settled = np.isinf(s)
+            if settled.all():
+                break
+            z *= rows.each(1 / (6 * s))
+            if settled.any() and self.z is not None:
+                np.copyto(z, self.z, where=rows.each(settled))
+            self.z = z
+
+    def fit(self, windows: Windows, wanted: Wanted, variance: Array = ONE) -> Local:
+        """Fit every window. Leverage is for the rows' own windows, and is the diagonal of L."""
+
+        def under(weight: Array, index: Array | slice, wanted: Wanted) -> Local:
+            local = self.smoother.fit(windows.take(index), self.y, weight, wanted, variance)
+            if wanted.leverage:
+                peak = self.smoother.method.kernel(np.zeros(1))
+                local.leverage[:] *= weight if len(weight) == 1 else weight[index]
+                if peak != 1:
+                    local.leverage[~windows.flat[index]] *= peak
+            return local
+
+        if self.z is None:
+            return under(self.prior, slice(None), wanted)
+        local = under(self._times_prior(bisquare(self.z)), slice(None), wanted._replace(weight=True))
+        thin = self._thin(windows, local.weight)
+        if len(thin):
+            local.put(thin, under(self._times_prior(cauchy(self.z)), thin, wanted))
+        return local
+
+    def shares(self, windows: Windows, deriv: int = 0) -> Array:
+        """The share of each of a window's rows in its estimate, for all windows end to end."""
+        if self.z is None:
+            return self.smoother.shares(windows, self.prior, deriv)
+        weight = self._times_prior(bisquare(self.z))
+        shares = self.smoother.shares(windows, weight, deriv)
+        thin = self._thin(windows, self._total(windows, weight))
+        widths = windows.hi - windows.lo
+        shares[ranges(offsets_of(widths)[thin], widths[thin])] = self.smoother.shares(
+            windows.take(thin), self._times_prior(cauchy(self.z)), deriv
+        )
+        return shares
+
+    def _times_prior(self, weights: Array) -> Array:
+        if self.prior is not ONE:
+            weights *= self.prior
+        return weights
+
+    def _total(self, windows: Windows, weight: Array) -> Array:
+        return self.smoother.fit(windows, self.y, weight, Wanted(weight=True)).weight
+
+    def _thin(self, windows: Windows, kept: Array) -> Array:
+        known = self._own_weight is not None and windows is self.windows
+        full = self._own_weight if known else self._total(windows, self.prior)
+        return np.flatnonzero(kept * (1 / LEAST_KEPT) < full)
+
+
+class _ResidualScale:
+    """The typical size of each series' residuals; infinite where reweighting should stop."""
+
+    def __init__(self, rows: Points, y: Array) -> None:
+        self.rows, self.y = rows, y
+        self.range = rows.max(y) - rows.min(y)
+
+    @cached_property
+    def tiny(self) -> Array:
+        rows, constant = self.rows, self.range == 0
+        deviations = np.abs(self.y - rows.each(rows.median(self.y)))
+        zeros = np.where(constant, 0, rows.sum(deviations == 0).astype(np.int64))
+        return np.where(constant, np.inf, TINY * rows.median(deviations, skip=zeros))
+
+    def __call__(self, residuals: Array) -> Array:
+        sizes = np.abs(residuals)
+        s = self.rows.median(sizes)
+        # The range bounds `tiny`, which takes two more medians to find.
+        if ((s > TINY * self.range) & (self.range > 0)).all():
+            return s
+        s = np.where(s <= self.tiny, self.rows.sum(sizes) / self.rows.counts, s)
+        return np.where(s <= self.tiny, np.inf, s)

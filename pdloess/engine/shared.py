@@ -1,0 +1,138 @@
+"""One linear smoother, applied to many complete series that share x and weights.
+
+The windows and the solve are paid for once. What is left for each series is its power sums of y
+and one dot product for each target, or a plain weighted sum where windows are short or delicate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from . import threads
+from .compiled import strips
+from .compiled.jit import frozen
+from .compiled.moments import TOLERANCE
+from .compiled.sweep import find_blocks
+from .kernels import PolynomialKernel
+from .polynomials import combine, dot, powers, product, shifted
+from .segments import Array, offsets_of, runs, slices
+from .smoother import Smoother
+from .terms import Wanted
+from .windows import Windows
+
+_DENSE_WINDOW = 40
+#: The most explicit weights held at once.
+_DENSE_SHARES = 2**22
+_JOB_WORK = 2**20
+
+
+class SharedSmoother:
+    """The estimates for `windows`, as a function of y. Derivatives are multiplied by `factor`."""
+
+    def __init__(
+        self, smoother: Smoother, windows: Windows, weight: Array, deriv: int = 0, factor: float = 1
+    ) -> None:
+        self.factor = factor
+        self.smoother, self.windows, self.weight, self.deriv = smoother, windows, weight, deriv
+        self.widths = windows.hi - windows.lo
+        self.sweep, swept = self._plan_sweep()
+        self.swept, dense = np.flatnonzero(swept), np.flatnonzero(~swept)
+        self.dense_parts = [dense[part] for part in runs(self.widths[dense], _DENSE_SHARES)]
+        self.first_dense = self._plan_dense(self.dense_parts.pop(0) if len(dense) else dense)
+
+    def _plan_sweep(self) -> tuple[strips.Sweep, Array]:
+        """Write each estimate as coefficients on power sums, and mark where that is accurate."""
+        smoother, windows = self.smoother, self.windows
+        kernel, x = smoother.method.kernel, smoother.unrolled.x
+        swept = (self.widths > _DENSE_WINDOW) & ~windows.flat
+        if not isinstance(kernel, PolynomialKernel) or not swept.any():
+            return strips.Sweep.empty(), np.zeros_like(swept)
+        if swept.mean() > 0.5:  # a few short windows are not worth a pass of their own
+            swept = (self.widths > 0) & ~windows.flat
+
+        weight = smoother.unroll(np.broadcast_to(self.weight, smoother.rows.x.shape))
+        wanted = Wanted(self.deriv, polynomial=True)
+        g = smoother.fit(windows, smoother.rows.x, self.weight, wanted).polynomial
+        # No row of a block's windows is further than 2h from any of its targets, or their centre.
+        size = dot(np.abs(g), powers(2.0, len(g))) * windows.h**self.deriv
+        mass = np.concatenate([[0.0], np.cumsum(weight)])
+        mass = mass[windows.hi] - mass[windows.lo] + 1e-15 * mass[-1]
+        swept &= np.finfo(float).eps * kernel.magnitude(2.0) * size * mass < 2 * TOLERANCE
+
+        if not swept.any():
+            return strips.Sweep.empty(), swept
+
+        windows, g = windows.take(swept), g[:, swept]
+        blocks = find_blocks(windows)
+        first, last = blocks[:-1], blocks[1:] - 1
+        centre, scale = windows.x0[first] / 2 + windows.x0[last] / 2, 1 / windows.h[first]
+        slope = 1 / (windows.h * np.repeat(scale, np.diff(blocks)))
+        intercept = (np.repeat(centre, np.diff(blocks)) - windows.x0) / windows.h
+        g_of_t = [c * s for c, s in zip(shifted(list(g), intercept), powers(slope, len(g)))]
+        even, odd = (product(part, g_of_t) for part in kernel.expand(slope, intercept))
+        # The sums count outwards from an anchor, to the left edge, the target and the right edge.
+        sides = [combine(signs, (even, odd)) for signs in ((1, -1), (0, -2), (1, 1))]
+        coefficients = np.array(sides).transpose(0, 2, 1) * self.factor
+        edges = np.array([windows.lo, windows.mid, windows.hi])
+        return frozen(strips.Sweep(x, weight, blocks, centre, scale, edges, coefficients)), swept
+
+    def _plan_dense(self, targets: Array) -> tuple[Array, strips.Dense]:
+        windows = self.windows.take(targets)
+        shares = self.smoother.shares(windows, self.weight, self.deriv) * self.factor
+        return targets, strips.Dense(windows.lo, offsets_of(self.widths[targets]), shares)
+
+    def _passes(self) -> Iterator[tuple[Array, strips.Sweep, strips.Dense]]:
+        targets, dense = self.first_dense
+        yield np.concatenate([self.swept, targets]), self.sweep, dense
+        for part in self.dense_parts:
+            targets, dense = self._plan_dense(part)
+            yield targets, strips.Sweep.empty(), dense
+
+    def apply(
+        self, y: Array, rows: Array, out: Array, places: Array, subtract: bool = False
+    ) -> Array:
+        """Write the estimates from ``y[..., rows]`` to ``out[..., places]``, or y there less them.
+
+        Returns the share of finite values in each series. Incomplete series get NaN.
+        """
+        if min(y.strides) < 0 or not y.flags.aligned:
+            y = y.copy(order="K")
+        # Series that are neighbours in memory should share a strip.
+        axes = np.argsort([-stride for stride in y.strides[:-1]], kind="stable")
+        read = self.smoother.unroll(rows)
+        fitted = len(read)
+        minuends = np.zeros(0, np.int64)
+        if subtract:
+            read = np.concatenate([read, np.setdiff1d(places, rows, assume_unique=True)])
+            lookup = np.empty(y.shape[-1], np.int64)
+            lookup[read] = np.arange(len(read))
+            minuends = lookup[places]
+
+        source = frozen(_view(y, axes, read))
+        finite = np.empty(len(source.series))
+        for targets, sweep, dense in self._passes():
+            sink = _view(out, axes, places[targets])
+            plan = frozen(sweep), frozen(dense), minuends[targets] if subtract else minuends
+            work = len(read) + len(targets) + len(dense.shares) // 32
+            parts = slices(len(finite), strips.STRIP * max(1, _JOB_WORK // work // strips.STRIP))
+            compiled = strips.kernel_for(sweep.coefficients.shape[-1])
+            level = float(self.deriv == 0)
+            jobs = [(source, fitted, sink, *plan, level, p.start, p.stop, finite) for p in parts]
+            threads.run(lambda job, run=compiled: run(*job), jobs, self.smoother.method.workers)  # type: ignore[misc]
+        out[..., places[self.widths == 0]] = np.nan
+        shape = [y.shape[axis] for axis in axes]
+        return finite[: np.prod(shape)].reshape(shape).transpose(np.argsort(axes)) / fitted
+
+
+def _view(array: Array, axes: Array, positions: Array) -> strips.View:
+    """An array of any layout as flat memory with offsets, without a copy."""
+    steps = np.array(array.strides) // array.itemsize
+    extent = 1 + int(steps @ (np.array(array.shape) - 1))
+    series = np.zeros(1, np.int64)
+    for axis in axes:
+        series = np.add.outer(series, np.arange(array.shape[axis]) * steps[axis]).ravel()
+    series = np.concatenate([series, np.full(-len(series) % strips.STRIP, series[-1])])
+    return strips.View(as_strided(array, (extent,), (array.itemsize,)), series, positions * steps[-1])

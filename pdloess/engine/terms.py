@@ -1,0 +1,94 @@
+"""Which terms of a local polynomial a window supports, and what the fit then is.
+
+Every route reduces a window to its monic orthogonal polynomials ``q[j]`` in t = (x - x0) / h and
+their weighted squared lengths. The rules below take it from there, on arrays or on compiled lanes.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .polynomials import Polynomial, Value, dot
+from .segments import Array
+
+#: The share of its length that a column must keep once the lower terms are projected out.
+RANK_TOLERANCE = 1e-7
+#: Away from the rows, the most that a fit's variance may be of the window mean's.
+GAP_LIMIT = 100.0
+
+
+class Rows(NamedTuple):
+    """The rows to fit. `weight` and `noise` may hold one value for all."""
+
+    x: Array
+    y: Array
+    weight: Array
+    #: ``weight ** 2`` times the row's variance.
+    noise: Array
+
+
+class Wanted(NamedTuple):
+    """What to compute beside the estimate."""
+
+    deriv: int = 0
+    weight: bool = False
+    variance: bool = False
+    leverage: bool = False
+    polynomial: bool = False
+
+
+class Local(NamedTuple):
+    """Results for each target. What was not wanted is empty."""
+
+    #: The coefficient of ``(x - x0) ** deriv``.
+    value: Array
+    #: The window's total weight.
+    weight: Array
+    variance: Array
+    #: ``inv(X'WX)[0, 0]``: times a row's weight at its own x, that row's leverage.
+    leverage: Array
+    #: g, with one row per power: a row at t enters `value` with ``weight * g(t)``.
+    polynomial: Array
+
+    @classmethod
+    def empty(cls, count: int, degree: int, wanted: Wanted) -> Local:
+        sizes = (1, wanted.weight, wanted.variance, wanted.leverage)
+        value, weight, variance, leverage = (np.empty(count * size) for size in sizes)
+        polynomial = np.empty((degree + 1, count * wanted.polynomial))
+        return cls(value, weight, variance, leverage, polynomial)
+
+    def put(self, index: Array | slice, other: Local, source: Array | slice = slice(None)) -> None:
+        for mine, theirs in zip(self, other):
+            if mine.size and theirs.size:
+                mine[..., index] = theirs[..., source]
+
+
+def reciprocal(norm: Value) -> Value:
+    """1 / norm, or next to nothing for a vanished column, which keeps later steps finite."""
+    return 1.0 / np.where(norm > 1e-300, norm, 1e300)
+
+
+def select_terms(
+    basis: list[Polynomial], norms: list[Value], inverses: list[Value], on_row: Value, spread: Value
+) -> tuple[list[Value], Value]:
+    """Whether each term is kept, and ``inv(X'WX)[0, 0]`` over those that are.
+
+    `spread` is the standard deviation of t that a window must exceed to get a slope.
+    """
+    kept = [norms[0] > 0.0]
+    leverage = inverses[0]
+    monomials: list[Polynomial] = [[1.0]]  # t ** j in terms of the basis
+    for j in range(1, len(basis)):
+        lower = [-dot(basis[j][i:j], (m[i] for m in monomials[i:])) for i in range(j)]
+        monomials.append([*lower, 1.0])
+        removed = dot((c * c for c in lower), norms)
+        widened = leverage + basis[j][0] * basis[j][0] * inverses[j]
+        keep = kept[-1] & (norms[j] > RANK_TOLERANCE**2 * (removed + norms[j]))
+        keep = keep & (on_row | (norms[0] * widened <= GAP_LIMIT))
+        if j == 1:
+            keep = keep & (norms[1] > spread * spread * norms[0])
+        kept.append(keep)
+        leverage = np.where(keep, widened, leverage)
+    return kept, leverage

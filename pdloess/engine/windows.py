@@ -1,0 +1,108 @@
+"""The neighbourhood of every target, and the NumPy search for it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .kernels import EDGE
+from .segments import Array, Points
+
+#: Windows hold row numbers as 32-bit integers, and a cyclic series is laid out twice.
+MAX_ROWS = 2**30 - 1
+
+
+class Reach(NamedTuple):
+    """How far windows extend: `neighbors` rows in each series or, if that is empty, `bandwidth`."""
+
+    neighbors: Array
+    bandwidth: float
+    trailing: bool
+    #: Whether rows at distance h are inside.
+    closed: bool
+
+
+class Windows(NamedTuple):
+    """For each target `x0`: rows ``[lo, mid)`` lie to its left, and ``[mid, hi)`` do not."""
+
+    x0: Array
+    h: Array
+    lo: Array
+    mid: Array
+    hi: Array
+    #: The target is a row's x, so the rule for gaps does not apply.
+    on_row: Array
+    #: The kernel would leave no row any weight, so the rows at distance h get kernel weight 1.
+    flat: Array
+    #: The standard deviation of x needed for a slope: one for each target, or one for all.
+    spread: Array
+
+    @classmethod
+    def empty(cls, x0: Array) -> Windows:
+        lo, mid, hi = np.empty((3, len(x0)), np.int32)
+        on_row, flat = np.empty((2, len(x0)), bool)
+        return cls(x0, np.empty(len(x0)), lo, mid, hi, on_row, flat, np.zeros(1))
+
+    def take(self, index: Array | slice) -> Windows:
+        spread = self.spread if len(self.spread) == 1 else self.spread[index]
+        return self._make([*(field[index] for field in self[:-1]), spread])
+
+    def distinct(self) -> Array:
+        """Marks each window that is not a repeat of the one before."""
+        new = np.ones(len(self.x0), bool)
+        new[1:] = (self.x0[1:] != self.x0[:-1]) | (self.lo[1:] != self.lo[:-1])
+        new[1:] |= self.hi[1:] != self.hi[:-1]
+        return new
+
+
+def locate(rows: Points, targets: Points, values: Array, after: bool = False) -> Array:
+    """``searchsorted`` of each target's value among the rows of its own series."""
+    haystack = rows.x
+    if len(rows.counts) > 1:
+        # Complex numbers sort by real part, then imaginary: here by series, then x.
+        haystack, needles = rows.series().astype(complex), targets.series().astype(complex)
+        haystack.imag, needles.imag = rows.x, values
+        values = needles
+    return haystack.searchsorted(values, "right" if after else "left")
+
+
+def search(rows: Points, targets: Points, reach: Reach) -> Windows:
+    """All windows, by bisection."""
+    x0 = targets.x
+    mid, past = locate(rows, targets, x0), locate(rows, targets, x0, after=True)
+    nearest = len(reach.neighbors) > 0
+    if not nearest:
+        h = np.full(len(x0), reach.bandwidth)
+    elif reach.trailing:
+        first = np.maximum(past - targets.each(reach.neighbors), targets.each(rows.starts))
+        h = np.maximum(x0 - rows.x[first], 0.0)
+    else:
+        h = _distance_to_kth(rows, targets, reach.neighbors)
+
+    def within(closed: bool) -> tuple[Array, Array]:
+        radius = h * (1 + EDGE if closed else 1 - EDGE)
+        lo = np.minimum(locate(rows, targets, x0 - radius, after=not closed), mid)
+        if reach.trailing:
+            return lo, past
+        return lo, np.maximum(locate(rows, targets, x0 + radius, after=closed), past)
+
+    lo, hi = within(reach.closed)
+    flat = ((h == 0) | (lo == hi)) & nearest
+    if flat.any():
+        lo, hi = np.where(flat, within(True), (lo, hi))
+        h[h == 0] = 1.0
+    lo, mid, hi = np.array((lo, mid, hi), np.int32)
+    return Windows(x0, h, lo, mid, hi, past > mid, flat, np.zeros(1))
+
+
+def _distance_to_kth(rows: Points, targets: Points, neighbors: Array) -> Array:
+    """A run of k rows gives way to the next once x0 passes the midpoint of the two they trade."""
+    x, x0, k = rows.x, targets.x, targets.each(neighbors)
+    entering = np.arange(len(x)) + rows.each(neighbors)
+    midpoints = x / 2 + x.take(entering, mode="clip") / 2
+    midpoints[entering >= rows.each(rows.offsets[1:])] = np.inf
+    switches = Points(midpoints, rows.offsets)
+    # A midpoint that rounds to x0 hides which run is nearer, so try both.
+    first = np.array([locate(switches, targets, x0, after) for after in (False, True)])
+    return np.maximum(x0 - x[first], x[first + (k - 1)] - x0).min(axis=0)
