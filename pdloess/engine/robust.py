@@ -74,7 +74,9 @@ class Regression:
 
         if self.z is None:
             return under(self.prior, slice(None), wanted)
-        local = under(self._times_prior(bisquare(self.z)), slice(None), wanted._replace(weight=True))
+        local = under(
+            self._times_prior(bisquare(self.z)), slice(None), wanted._replace(weight=True)
+        )
         thin = self._thin(windows, local.weight)
         if len(thin):
             local.put(thin, under(self._times_prior(cauchy(self.z)), thin, wanted))

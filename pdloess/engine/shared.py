@@ -135,4 +135,6 @@ def _view(array: Array, axes: Array, positions: Array) -> strips.View:
     for axis in axes:
         series = np.add.outer(series, np.arange(array.shape[axis]) * steps[axis]).ravel()
     series = np.concatenate([series, np.full(-len(series) % strips.STRIP, series[-1])])
-    return strips.View(as_strided(array, (extent,), (array.itemsize,)), series, positions * steps[-1])
+    return strips.View(
+        as_strided(array, (extent,), (array.itemsize,)), series, positions * steps[-1]
+    )

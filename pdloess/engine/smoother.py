@@ -47,7 +47,9 @@ class Smoother:
     def __init__(self, rows: Points, method: Method, size: Array | float) -> None:
         self.rows, self.method = rows, method
         #: The rows that windows refer to, and if they are not `rows`, which row each one is.
-        self.unrolled, self.source = (rows, None) if method.period is None else self._continue_cycle()
+        self.unrolled, self.source = (
+            (rows, None) if method.period is None else self._continue_cycle()
+        )
         if isinstance(size, np.ndarray):
             neighbors, bandwidth = size.astype(np.int64), 0.0
         else:

@@ -105,7 +105,9 @@ def _compress(
 
 def _least_pivot(moments: list[Lanes], terms: int) -> Lanes:
     """How well weight fills a panel. Where it bunches up, sums over the nodes would cancel."""
-    gram = [[(moments[i + j] + moments[abs(i - j)]) * 0.5 for j in range(terms)] for i in range(terms)]
+    gram = [
+        [(moments[i + j] + moments[abs(i - j)]) * 0.5 for j in range(terms)] for i in range(terms)
+    ]
     least = gram[0][0]
     while len(gram) > 1:
         top, inverse = gram[0], 1.0 / gram[0][0]

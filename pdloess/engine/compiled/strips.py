@@ -103,7 +103,11 @@ def _sweep_block(
     terms: int, sweep: Any, block: Index, keep: Lanes, strip: Memory, part: Index, out: Memory
 ) -> None:
     """One block's estimates for eight series, in three passes outwards from its anchor row."""
-    first, stop, targets = sweep.blocks.index(block), sweep.blocks.index(block + 1), sweep.edges.row_length
+    first, stop, targets = (
+        sweep.blocks.index(block),
+        sweep.blocks.index(block + 1),
+        sweep.edges.row_length,
+    )
     anchor = sweep.edges.index(targets + first)
     level = strip.load(sweep.edges.index(stop - 1) * STRIP + part)
     centre, scale = sweep.centre[block], sweep.scale[block]

@@ -172,15 +172,21 @@ def _sweep_for(variant: Variant) -> Any:
             for tile in range(count):
                 a, b = tiles[tile], tiles[tile + 1] - 1
                 record = left_records + tile * size
-                tabulate(code, rows, frame, lo[b] - 1, lo[b] - lo[a], -1, memory, record, left_table)
+                tabulate(
+                    code, rows, frame, lo[b] - 1, lo[b] - lo[a], -1, memory, record, left_table
+                )
                 add(frame, middle, mid[a], mid_record)
-                tabulate(code, rows, frame, mid[a], mid[b] - mid[a], 1, memory, mid_record, mid_table)
+                tabulate(
+                    code, rows, frame, mid[a], mid[b] - mid[a], 1, memory, mid_record, mid_table
+                )
                 middle = mid[b]
                 if right == anchor and middle <= hi[a]:
                     _copy(memory, mid_record, right_record, size)
                     right = middle
                 add(frame, right, hi[a], right_record)
-                tabulate(code, rows, frame, hi[a], hi[b] - hi[a], 1, memory, right_record, right_table)
+                tabulate(
+                    code, rows, frame, hi[a], hi[b] - hi[a], 1, memory, right_record, right_table
+                )
                 right = hi[b]
                 tables = (
                     left_table + lo[b] * size,

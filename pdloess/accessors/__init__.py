@@ -1,0 +1,1 @@
+"""The public verbs: ``.loess`` on pandas and xarray objects, and functions for arrays."""

@@ -1,0 +1,168 @@
+"""Any x as float64: numbers as themselves, times as nanoseconds, both from a nearby origin."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .durations import SECOND, Duration, read_duration, tick_length, year_length
+from .engine.segments import Array
+from .errors import import_extra, is_number
+from .values import Stamps, read_stamps
+
+
+@dataclass(frozen=True)
+class Axis:
+    kind: str
+    zone: Any
+    calendar: str | None
+    #: Subtracted in integers, which keeps the digits that a float could not hold.
+    origin: int
+    period: float | None = None
+    #: The period is the calendar year, whose length varies.
+    yearly: bool = False
+
+    @classmethod
+    def of(cls, stamps: Stamps, cyclic: Any = None) -> Axis:
+        axis = cls(stamps.kind, stamps.zone, stamps.calendar, origin_of(stamps.values))
+        if cyclic is None or cyclic is False:
+            return axis
+        if cyclic is True:
+            raise ValueError(
+                "cyclic=True does not say how long the cycle is. Pass its period, such as "
+                'cyclic=360 or cyclic="1 year".'
+            )
+        yearly = axis.kind.startswith("dates") and axis.duration("cyclic", cyclic).months == 12
+        period = axis.length("cyclic", cyclic)
+        # Cycles start at zero, or at the epoch.
+        origin = int(axis.origin // Fraction(period) * Fraction(period))
+        return replace(axis, origin=origin, period=period, yearly=yearly)
+
+    @property
+    def is_time(self) -> bool:
+        return self.kind != "numbers"
+
+    def duration(self, name: str, value: Any) -> Duration:
+        return read_duration(name, value, self.calendar)
+
+    def length(self, name: str, value: Any) -> float:
+        """A distance along the axis."""
+        if self.is_time:
+            return self.duration(name, value).nanoseconds
+        if not is_number(value):
+            raise TypeError(
+                f"{name}={value!r} is not a number, but x is numeric. Pass a number in the units "
+                "of x, or pass dates as x."
+            )
+        if not 0 < value < np.inf:
+            raise ValueError(f"{name}={value!r} is not valid. Pass a positive, finite number.")
+        return float(value)
+
+    def floats(self, stamps: Stamps) -> Array:
+        if self.yearly:
+            return _share_of_year(stamps._replace(zone=self.zone)) * year_length(self.calendar)
+        subtract = _elapsed if self.is_time else _difference
+        x = subtract(stamps.values, self.origin)
+        if self.period is not None:
+            with np.errstate(invalid="ignore"):
+                x = x - np.floor(x / self.period) * self.period
+            x[(x < 0) | (x >= self.period)] = 0.0  # rounding, at the seam
+        return x
+
+    def read(self, values: Any, name: str) -> tuple[Stamps, Any]:
+        """Values that are meant to lie on this axis, and the same values as labels."""
+        labels = values if hasattr(values, "dtype") and np.ndim(values) else np.atleast_1d(values)
+        if self.is_time and pd.api.types.infer_dtype(labels) == "string":
+            labels = self._parse(labels, name)
+        stamps = read_stamps(labels, name)
+        if stamps.kind == self.kind == "dates" and stamps.zone is None and self.zone is not None:
+            labels = pd.DatetimeIndex(stamps.values).tz_localize(self.zone)
+            stamps = read_stamps(labels, name)
+        if not stamps.values.size:
+            return Stamps(np.empty(0, "m8[s]" if self.is_time else float)), labels
+        if stamps.kind != self.kind:
+            example = ', or strings such as "1980" or "1980-06-01"' * self.kind.startswith("dates")
+            raise TypeError(
+                f"{name} holds {stamps.kind}, but x holds {self.kind}. Pass {self.kind}{example}."
+            )
+        if stamps.zone is not None and self.zone is None:
+            raise TypeError(f"{name} has a time zone, but x has none. Use .tz_localize(None).")
+        return stamps, labels
+
+    def _parse(self, texts: Any, name: str) -> Any:
+        try:
+            if self.calendar:
+                options: Any = {"periods": 1, "calendar": self.calendar, "use_cftime": True}
+                return np.array([xr.date_range(str(text), **options)[0] for text in texts])
+            if self.kind == "durations":
+                return pd.to_timedelta(texts)
+            return pd.to_datetime(texts, format="mixed")
+        except ValueError as error:
+            raise ValueError(
+                f"{name} cannot be read as {self.kind}: {error}. Write dates as YYYY-MM-DD."
+            ) from error
+
+
+def origin_of(values: Array) -> int:
+    """The least of some integers or times, the latter in nanoseconds. Floats need no origin."""
+    if values.dtype.kind in "iu":
+        return int(values.min()) if np.ma.count(values) else 0
+    if values.dtype.kind in "Mm" and values.size:
+        least = values.view(np.int64).min()
+        if least == np.iinfo(np.int64).min:  # NaT
+            least = np.fmin.reduce(values, axis=None).astype(np.int64)
+        return int(least) * tick_length(values.dtype)
+    return 0
+
+
+def _difference(values: Array, origin: int) -> Array:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(values.mask, np.nan, _difference(values.data, origin))
+    if values.dtype.kind == "f" or not values.size:
+        floats = values.astype(np.float64, copy=False)
+        # An origin can have more digits than a float, so it comes off in two parts.
+        return floats - float(origin) - (origin - int(float(origin))) if origin else floats
+    least = int(values.min())
+    # Unsigned arithmetic wraps, so this is exact for any pair of integers.
+    above = np.subtract(values, np.uint64(least % 2**64), dtype=np.uint64, casting="unsafe")
+    floats = above.astype(np.float64)
+    return floats + float(least - origin) if least != origin else floats
+
+
+def _elapsed(values: Array, origin: int) -> Array:
+    """Nanoseconds since `origin`. An instant gives the same float whatever its unit."""
+    tick, ticks = tick_length(values.dtype), values.view(np.int64)
+    whole, rest = divmod(origin, SECOND)
+    seconds = ticks // (SECOND // tick)
+    fraction = seconds * -(SECOND // tick)
+    fraction += ticks
+    seconds -= whole
+    elapsed = seconds * float(SECOND)
+    if rest or fraction.any():
+        elapsed += fraction * tick - rest
+    elapsed[np.isnat(values)] = np.nan
+    return elapsed
+
+
+def _share_of_year(stamps: Stamps) -> Array:
+    if not stamps.values.size:
+        return np.empty(stamps.values.shape)
+    times = stamps.wall_clock()
+    if stamps.calendar:
+        cftime = import_extra("cftime", "cftime", "A cftime axis")
+        years, which = np.unique(stamps.calendar_field("year"), return_inverse=True)
+        edges = [
+            [cftime.datetime(year, *day, calendar=stamps.calendar) for year in years]
+            for day in ((1, 1), (12, 1))
+        ]
+        start, december = read_stamps(np.array(edges), "x").values[:, which.reshape(times.shape)]
+        end = december + np.timedelta64(30 if stamps.calendar == "360_day" else 31, "D")
+    else:
+        year = times.astype("M8[Y]")
+        start, end = year.astype("M8[D]"), (year + np.timedelta64(1, "Y")).astype("M8[D]")
+    return (times - start) / (end - start)

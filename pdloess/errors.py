@@ -1,0 +1,64 @@
+"""The package's warning, and the checks that its error messages share."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+
+class LoessWarning(UserWarning):
+    """The call worked, but its result is probably not what was meant."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first caller outside the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("pdloess."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, LoessWarning, stacklevel=level)
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.split(".")[0].replace("_", "-")
+        raise ImportError(
+            f"{purpose} needs {package}. Run `pip install {package}`, or install pdloess with "
+            f"its '{extra}' extra."
+        ) from error
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def whole_number(name: str, value: Any, least: int, most: int | None = None, hint: str = "") -> int:
+    integral = is_number(value) and isinstance(value, Integral)
+    if integral and value >= least and (most is None or value <= most):
+        return int(value)
+    limits = f"of at least {least}" if most is None else f"from {least} to {most}"
+    raise (ValueError if is_number(value) else TypeError)(
+        f"{name}={value!r} is not valid. Pass an integer {limits}.{hint}"
+    )
+
+
+def one_of(name: str, value: Any, choices: Collection[str | None], hint: str = "") -> Any:
+    if isinstance(value, str | None) and value in choices:
+        return value
+    raise ValueError(
+        f"{name}={value!r} is not valid. Pass one of {', '.join(map(repr, choices))}{hint}."
+    )
+
+
+def flag(name: str, value: Any) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise TypeError(f"{name}={value!r} is not valid. Pass True or False.")

@@ -1,0 +1,241 @@
+"""The result of ``fit``."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from . import plotting
+from .errors import is_number, one_of, whole_number
+from .fronts.base import Front, Per, Quantity
+from .statistics import inference, smoothing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .options import Length
+
+
+class Fit:
+    """A local regression, ready to predict, differentiate and put error bars on.
+
+    Get one from ``data.loess.fit`` or `pdloess.fit`. It is immutable and holds its own copy of the
+    data. It can be pickled to send to another process, but a pickle is not a storage format: it
+    may not load in another version of pdloess.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> s = pd.Series([1.0, 3.0, 5.0, 7.0, 9.0, 11.0, 13.0, 15.0])
+    >>> fit = s.loess.fit(degree=1)
+    >>> fit.predict([2.5]).round(6).tolist(), fit.predict([2.5], deriv=1).round(6).tolist()
+    ([6.0], [2.0])
+    """
+
+    __slots__ = ("_front",)
+
+    def __init__(self, front: Front) -> None:
+        self._front = front
+
+    def __repr__(self) -> str:
+        options, count = self._front.options, self._front.series_count()
+        return f"<pdloess.Fit of {count:,} series: {options.description}>"
+
+    @property
+    def fitted(self) -> Any:
+        """The curve at the data's own x, labelled like the input."""
+        return self.predict()
+
+    @property
+    def residuals(self) -> Any:
+        """y minus the curve, labelled like the input."""
+        return self._front.each(smoothing.residuals, [Quantity("residuals", "difference")])[0]
+
+    @property
+    def robustness_weights(self) -> Any:
+        """Each fitted row's weight from the last robust round: 0 for an outlier, 1 if not robust."""
+        return self._front.each(smoothing.robustness_weights, [Quantity("weights", "number")])[0]
+
+    def predict(self, at: Any = None, *, deriv: int = 0, per: Length | None = None) -> Any:
+        """Evaluate the curve or a derivative.
+
+        Parameters
+        ----------
+        at : array_like, DataFrame, DataArray or Dataset, optional
+            Values of x, which then label the result, after the group keys if there are any. Or
+            other data like the fitted data, on which x and `by` are looked up; the result is then
+            labelled like it. The default is the data's own x.
+        deriv : int, default 0
+            The order of the derivative, at most the degree.
+        per : number or duration, optional
+            The length of x that a derivative is given per, such as ``"10 years"``. Time x needs it.
+
+        Returns
+        -------
+        Series, DataFrame, DataArray, Dataset or ndarray
+            NaN outside the range of x, unless the fit has `extrapolate`.
+        """
+        deriv, length, unit = self._rate(deriv, per)
+        task = partial(smoothing.predict, deriv=deriv, per=length)
+        return self._front.each(task, [Quantity("estimate", "level", None, deriv, unit)], at)[0]
+
+    def interval(
+        self,
+        at: Any = None,
+        *,
+        level: float = 0.95,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        deriv: int = 0,
+        per: Length | None = None,
+    ) -> Any:
+        """Pointwise intervals for the curve, a derivative or a new observation.
+
+        Parameters
+        ----------
+        at, deriv, per
+            As in `predict`.
+        level : float, default 0.95
+            The coverage, between 0 and 1.
+        kind : {"confidence", "prediction"}, default "confidence"
+            A prediction interval, and its `stderr`, add the noise of one observation. That has the
+            row's weight at the data's own x, and weight 1 elsewhere.
+
+        Returns
+        -------
+        DataFrame, Dataset or dict of ndarray
+            The fields ``estimate``, ``stderr``, ``lower`` and ``upper``. With several y they stand
+            under each column, or are named ``<name>_lower`` and so on.
+        """
+        deriv, length, unit = self._rate(deriv, per)
+        prediction = one_of("kind", kind, ("confidence", "prediction")) == "prediction"
+        if prediction and deriv:
+            raise ValueError(
+                f'kind="prediction" is for new observations, and deriv={deriv} is never observed. '
+                'Pass kind="confidence".'
+            )
+        task = partial(
+            inference.interval, level=_level(level), prediction=prediction, deriv=deriv, per=length
+        )
+        quantities = [
+            Quantity(name, "difference" if name == "stderr" else "level", None, deriv, unit)
+            for name in inference.INTERVAL_FIELDS
+        ]
+        return self._front.table(task, quantities, at)
+
+    def change(
+        self, start: Any, end: Any, *, level: float = 0.95, per: Length | None = None
+    ) -> Any:
+        """Estimate and test the change in each curve from `start` to `end`.
+
+        Parameters
+        ----------
+        start, end : number, date or str
+            Values of x. A string such as ``"1980"`` is the first instant that it names.
+        level : float, default 0.95
+            The coverage of the interval.
+        per : number or duration, optional
+            Give the mean rate of change over this length of x instead.
+
+        Returns
+        -------
+        DataFrame, Dataset or dict of ndarray
+            The fields of `interval` and a two-sided ``pvalue``, for each series. They are NaN for
+            a series that does not reach `start` or `end`.
+
+        Raises
+        ------
+        ValueError
+            If no series reaches both, and the fit has no `extrapolate`.
+        """
+        first, last = self._front.place(start, "start"), self._front.place(end, "end")
+        if first == last:
+            raise ValueError(f"start={start!r} and end={end!r} are the same x. Pass two values.")
+        deriv, length, unit = self._rate(int(per is not None), per, check_degree=False)
+        task = partial(
+            inference.change,
+            start=first,
+            end=last,
+            level=_level(level),
+            factor=length / (last - first) if deriv else 1.0,
+            refusal=f"start={start!r} or end={end!r} lies outside the data. Pass values within the "
+            'range of x, or fit with extrapolate="constant" or "linear".',
+        )
+        quantities = [
+            Quantity(n, "difference", None, deriv, unit) for n in inference.INTERVAL_FIELDS
+        ]
+        return self._front.table(
+            task, [*quantities, Quantity("pvalue", "other", float)], Per.SERIES
+        )
+
+    def summary(self) -> Any:
+        """Describe the fit of each series.
+
+        Returns
+        -------
+        DataFrame, Dataset or dict of ndarray
+            ``n``
+                The fitted rows.
+            ``span``
+                The share of them in a window, as given or chosen. NaN with `bandwidth`.
+            ``enp``
+                The equivalent number of parameters: the trace of the smoother matrix.
+            ``df``, ``sigma``
+                The degrees of freedom of intervals, and the errors' standard deviation.
+            ``r2``, ``aicc``, ``gcv``
+                From the weighted residual sum of squares and ``enp``.
+            ``lag1``
+                The correlation of neighbouring errors, corrected for smoothing. NaN with tied x.
+            ``errors``
+                The model that intervals use: ``"independent"`` or ``"ar1"``.
+        """
+        special = {
+            "n": Quantity("n", "other", np.int64),
+            "sigma": Quantity("sigma", "difference", float),
+            "errors": Quantity("errors", "other", inference.ERRORS_DTYPE),
+        }
+        quantities = [special.get(n, Quantity(n, "other", float)) for n in inference.SUMMARY_FIELDS]
+        return self._front.table(inference.summary, quantities, Per.SERIES)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the points, the curve and its 95% band, with a colour for each of up to 12 series.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return plotting.plot_fit(self._front, ax)
+
+    def _rate(
+        self, deriv: Any, per: Any, check_degree: bool = True
+    ) -> tuple[int, float, str | None]:
+        """`deriv`, and `per` on the float axis and in words."""
+        axis, degree = self._front.axis, self._front.options.degree
+        if check_degree:
+            hint = f" The fit has degree={degree}; higher derivatives need a higher degree."
+            deriv = whole_number("deriv", deriv, 0, degree, hint)
+        if per is None:
+            if deriv and axis.is_time:
+                raise ValueError(
+                    f'deriv={deriv} on time x needs a unit. Pass per, such as per="1 year".'
+                )
+            return deriv, 1.0, None
+        if not deriv:
+            raise ValueError(f"per={per!r} is the unit of a derivative. Pass deriv=1, or drop per.")
+        length = axis.length("per", per)
+        words = str(axis.duration("per", per)) if axis.is_time else f"{length:.12g}"
+        return deriv, length, None if words == "1" else words
+
+
+def _level(level: Any) -> float:
+    if not (is_number(level) and 0 < level < 1):
+        raise ValueError(
+            f"level={level!r} is not valid. Pass a share between 0 and 1, such as 0.95."
+        )
+    return float(level)

@@ -1,0 +1,103 @@
+"""Reading the dimension, variables, x, weights and groups off an xarray object."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+import xarray as xr
+
+Labelled: TypeAlias = xr.DataArray | xr.Dataset
+
+
+def choose_dim(data: Labelled, dim: Any) -> Hashable:
+    dims = list(data.sizes)
+    if dim is None and isinstance(data, xr.Dataset):
+        bounds = _bounds(data)
+        dims = list({d: 0 for name, v in data.items() if name not in bounds for d in v.dims})
+    if dim is None and len(dims) == 1:
+        return dims[0]
+    if dim is None or not isinstance(dim, Hashable) or dim not in dims:
+        raise ValueError(f"dim={dim!r} does not name a dimension. Pass one of {dims}.")
+    return dim
+
+
+def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray:
+    """The array that `spec` names or is, checked to line up with `data` along `dim`."""
+    if isinstance(spec, xr.DataArray):
+        array = spec
+        check_aligned(data, array, name)
+    elif isinstance(spec, Hashable):
+        try:
+            array = data[spec]
+        except (KeyError, AttributeError):
+            known = list(data.variables if isinstance(data, xr.Dataset) else data.coords)
+            raise KeyError(f"{name}={spec!r} is not in the data. Pass one of {known}.") from None
+    elif np.shape(spec) == (data.sizes[dim],):
+        array = xr.DataArray(xr.Variable([dim], spec))
+    else:
+        raise ValueError(
+            f"{name} has shape {np.shape(spec)}, but {dim!r} has length {data.sizes[dim]}. Pass a "
+            "name, a DataArray, or one value for each position."
+        )
+    if name == "weights" and dim not in array.dims:
+        array = array.expand_dims({dim: data.sizes[dim]})
+    if dim not in array.dims or (name == "by" and array.ndim > 1):
+        along = "only along" if name == "by" else "along"
+        raise ValueError(f"{name} has the dimensions {array.dims}. It must vary {along} {dim!r}.")
+    return array
+
+
+def check_aligned(data: Labelled, other: Labelled, name: str, skip: Collection[Any] = ()) -> None:
+    try:
+        xr.align(data, other, join="exact", copy=False, exclude=skip)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} does not line up with the data: {error}. Give it the same coordinates, for "
+            "example with .reindex_like or .interp_like."
+        ) from None
+
+
+def check_within(
+    name: str, dims: Collection[Hashable], owner: str, allowed: Collection[Any]
+) -> None:
+    if extra := [d for d in dims if d not in allowed]:
+        raise ValueError(
+            f"{name} varies over {extra}, but {owner} does not. Select along {extra}, or broadcast "
+            "the data with .broadcast_like."
+        )
+
+
+def smoothable(data: xr.Dataset, dim: Hashable, reserved: Collection[Any]) -> list[Hashable]:
+    """The variables that a call on a Dataset smooths."""
+    passed = {*reserved, *_bounds(data)}
+    names = [
+        name
+        for name, variable in data.items()
+        if name not in passed and dim in variable.dims and variable.dtype.kind in "iufc"
+    ]
+    if not names:
+        raise ValueError(
+            f"None of the variables {list(data)} is left with numbers to smooth along {dim!r}. "
+            "Pass another dim, or convert numbers stored as text with .astype(float)."
+        )
+    return names
+
+
+def _bounds(data: xr.Dataset) -> set[Hashable]:
+    # decode_coords="all" moves these attributes to the encoding.
+    return {
+        source[key]
+        for variable in data.variables.values()
+        for source in (variable.attrs, variable.encoding)
+        for key in ("bounds", "climatology")
+        if isinstance(source.get(key), str)
+    }
+
+
+def values_of(array: xr.DataArray) -> Any:
+    """The values in memory, keeping a time zone, periods or a nullable type if they have one."""
+    if isinstance(array.dtype, np.dtype) or array.ndim != 1:
+        return array.to_numpy()
+    return array.variable.to_index_variable().to_index()

@@ -1,0 +1,163 @@
+"""Reading x, y, weights and groups off a pandas object."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ..engine.segments import Array
+from ..values import check_real, float_dtype, holds_numbers, real_values
+
+Table: TypeAlias = "pd.Series | pd.DataFrame"
+
+
+def is_label(value: Any) -> bool:
+    return isinstance(value, Hashable) and not callable(value) and not isinstance(value, range)
+
+
+def keys_of(by: Any) -> list[Any]:
+    return [] if by is None else by if isinstance(by, list) else [by]
+
+
+def label_of(table: Table, spec: Any) -> Hashable | None:
+    """The column or index level that `spec` stands for, if any."""
+    if isinstance(spec, pd.Grouper):
+        level = spec.level
+        return spec.key or (table.index.names[level] if isinstance(level, int) else level)
+    if isinstance(spec, pd.Series) and isinstance(table, pd.DataFrame):
+        return spec.name if spec.name in table.columns and spec.equals(table[spec.name]) else None
+    return spec if is_label(spec) else None
+
+
+def look_up(table: Table, spec: Any, name: str) -> Any:
+    """The values that `spec` gives for the rows of `table`."""
+    if is_label(spec):
+        if isinstance(table, pd.DataFrame) and spec in table.columns:
+            column = table[spec]
+            if isinstance(column, pd.DataFrame):
+                raise ValueError(f"{name}={spec!r} names several columns. Rename all but one.")
+            return column
+        if spec in table.index.names:
+            return table.index.get_level_values(spec)
+        raise unknown_label(table, spec, name)
+    if isinstance(spec, pd.Series) and not spec.index.equals(table.index):
+        if not (spec.index.is_unique and table.index.isin(spec.index).all()):
+            raise ValueError(
+                f"{name} is a Series whose index does not match the data's. Reindex it, or pass "
+                "its .to_numpy() to match by position."
+            )
+        return spec.reindex(table.index)
+    if np.shape(spec) != (len(table),):
+        raise ValueError(
+            f"{name} has shape {np.shape(spec)}, but the data have {len(table)} rows. Pass one "
+            "value for each row, or the name of a column or index level."
+        )
+    return spec
+
+
+def unknown_label(table: Table, label: Any, name: str) -> KeyError:
+    known = [n for n in table.index.names if n is not None and name != "columns"]
+    known += list(table.columns[:20]) if isinstance(table, pd.DataFrame) else []
+    return KeyError(f"{name}={label!r} is not in the data. Pass one of {known}.")
+
+
+def default_x(table: Table, by_labels: list[Hashable | None], grouped: bool) -> pd.Index:
+    """The index, unless it is doubtful that it is meant."""
+    index = table.index
+    if isinstance(index, pd.MultiIndex):
+        left = [j for j, name in enumerate(index.names) if name is None or name not in by_labels]
+        if len(left) != 1:
+            raise ValueError(
+                f"The index has the levels {list(index.names)}, so x is ambiguous. Pass the level "
+                "to smooth along as x=..., and the others as by=..."
+            )
+        return index.get_level_values(left[0])
+    if index.name is None and index.dtype.kind in "iu":
+        dates = _date_columns(table)
+        if dates or grouped or not index.is_monotonic_increasing:
+            example = f"x={dates[0]!r}" if dates else "x=<column>"
+            raise ValueError(
+                f"The index looks like row numbers, so x is ambiguous. Pass {example}, or "
+                "x=data.index if the index is what you mean."
+            )
+    return index
+
+
+def _date_columns(table: Table) -> list[Hashable]:
+    if isinstance(table, pd.Series):
+        return []
+    dtypes = table.dtypes
+    timed = [d for d in set(dtypes) if d.kind == "M" or isinstance(d, pd.PeriodDtype)]
+    found = list(table.columns[dtypes.isin(timed)]) if timed else []
+    for j in np.flatnonzero(dtypes.to_numpy() == np.dtype(object)):
+        if pd.api.types.infer_dtype(table.iloc[:, j]) in ("date", "datetime"):
+            found.append(table.columns[j])
+    return found
+
+
+def group(table: Table, by: Any) -> tuple[Array, pd.Index]:
+    """Each row's group number, -1 if its key is missing, and the groups' keys in order."""
+    try:
+        grouped = table.groupby(by, sort=True, observed=True, dropna=True)
+    except KeyError as error:
+        raise unknown_label(table, error.args[0], "by") from None
+    keys = grouped.size().index
+    return grouped.ngroup().to_numpy(np.int64, na_value=-1), keys
+
+
+def smoothable(frame: pd.DataFrame, reserved: list[Hashable]) -> Array:
+    """The positions of the columns that a whole-frame call smooths."""
+    codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
+    wanted = np.array([dtype.kind in "iufc" for dtype in dtypes], bool)[codes]
+    for j in np.flatnonzero(np.array([dtype == object for dtype in dtypes], bool)[codes]):
+        column = frame.iloc[:, j]
+        wanted[j] = column.notna().any() and holds_numbers(column)
+    for label in reserved:
+        if label in frame.columns:
+            wanted[frame.columns.get_loc(label)] = False
+    if len(frame) and not wanted.any():
+        raise TypeError(
+            f"None of the columns {list(frame.columns[:20])} is left with numbers to smooth. "
+            "Convert numbers stored as text with pd.to_numeric."
+        )
+    return np.flatnonzero(wanted)
+
+
+def block_values(frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, Array]]]:
+    """The columns as the rows of one float array, and each result dtype with its columns."""
+    codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
+    families: dict[Any, list[int]] = {}
+    for code, dtype in enumerate(dtypes):
+        families.setdefault(result_dtype(dtype), []).append(code)
+        members = np.flatnonzero(codes == code)
+        if dtype != object:
+            check_real(dtype, f"Column {frame.columns[members[0]]!r}")
+    if len(dtypes) == 1 and isinstance(dtypes[0], np.dtype):
+        values = real_values(frame.to_numpy(), f"Column {frame.columns[0]!r}").T
+    else:
+        values = np.empty(frame.shape[::-1])
+        for j, (name, column) in enumerate(frame.items()):
+            values[j] = real_values(column, f"Column {name!r}")
+    return values, [(f, np.flatnonzero(np.isin(codes, c))) for f, c in families.items()]
+
+
+def result_dtype(dtype: Any) -> Any:
+    """Floats of the same family: NumPy, nullable or Arrow."""
+    floats = float_dtype(dtype)
+    if isinstance(dtype, pd.ArrowDtype):
+        return pd.api.types.pandas_dtype(f"{floats}[pyarrow]")
+    if getattr(dtype, "na_value", None) is pd.NA:
+        return pd.Float32Dtype() if floats == np.float32 else pd.Float64Dtype()
+    return floats
+
+
+def as_dtype(values: Array, dtype: Any) -> Any:
+    """Floats in the family `dtype`, with NaN as that family's missing value."""
+    if isinstance(dtype, np.dtype):
+        return values.astype(dtype, copy=False)
+    floats = np.ascontiguousarray(values, float_dtype(dtype))
+    nullable = pd.arrays.FloatingArray(floats, np.isnan(floats))
+    return pd.array(nullable, dtype=dtype, copy=False)

@@ -1,0 +1,224 @@
+"""Series and DataFrames."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..axis import Axis
+from ..engine.segments import Array
+from ..statistics.layout import Layout
+from ..values import read_stamps, real_values
+from . import frames
+from .base import Drawable, Per, Quantity, SingleModelFront, Task
+from .frames import Table
+
+
+class PandasFront(SingleModelFront):
+    def __init__(self, table: Table, columns: Any, given: dict[str, Any]) -> None:
+        x, weights, by = given["x"], given.get("weights"), given["by"]
+        keys = frames.keys_of(by)
+        by_labels = [frames.label_of(table, key) for key in keys]
+        codes, self.groups = (None, None) if by is None else frames.group(table, by)
+        #: `by` in a form that other data can answer to, if there is one.
+        self.by = [
+            label if isinstance(key, pd.Series) else key for key, label in zip(keys, by_labels)
+        ]
+        if not all(callable(key) or (key is not None and frames.is_label(key)) for key in self.by):
+            self.by = []
+
+        self.x_is_index = x is None or x is table.index
+        x_values = (
+            frames.default_x(table, by_labels, by is not None)
+            if x is None
+            else frames.look_up(table, x, "x")
+        )
+        self.x_name = getattr(x_values, "name", None)
+        self.stamps = read_stamps(x_values, "The index, which is x," if x is None else "x")
+        self.axis = Axis.of(self.stamps, given.get("cyclic"))
+        self.layout = self.layout_of(self.stamps, codes)
+        self.weights = None
+        if weights is not None:
+            self.weights = real_values(frames.look_up(table, weights, "weights"), "weights")
+
+        self.index, self.attrs = table.index, table.attrs
+        #: For a whole-frame call, the frame and the positions of the smoothed columns.
+        self.whole: tuple[pd.DataFrame, Array] | None = None
+        if isinstance(table, pd.DataFrame) and columns is None:
+            reserved = [frames.label_of(table, spec) for spec in (x, weights)] + by_labels
+            positions = frames.smoothable(table, [label for label in reserved if label is not None])
+            self.whole = table, positions
+            table = table if len(positions) == table.shape[1] else table.iloc[:, positions]
+        elif columns is not None:
+            table = _select(table, columns)
+        self._read_y(table)
+
+    def _read_y(self, table: Table) -> None:
+        self.is_series = isinstance(table, pd.Series)
+        self.families: list[tuple[Any, Array]]
+        if self.is_series:
+            self.names: Any = [table.name]
+            self.y = real_values(table, "y" if table.name is None else f"Column {table.name!r}")
+            self.families = [(frames.result_dtype(table.dtype), np.zeros(1, int))]
+        else:
+            self.names = table.columns
+            self.y, self.families = frames.block_values(table)
+
+    def _detach(self) -> None:
+        super()._detach()
+        self.index, self.attrs = self.index.copy(deep=True), copy.deepcopy(self.attrs)
+        self.names = self.names.copy()
+        if self.whole is not None:
+            frame, positions = self.whole
+            self.whole = frame.set_axis(self.index).copy(), positions
+
+    def each(self, task: Task, quantities: Sequence[Quantity], at: Any = None) -> list[Any]:
+        layout, index = self._targets(at)
+        labelled = [self._label(values, index) for values in self.run(task, layout)]
+        if self.whole is not None and at is None:
+            labelled = [_replace_columns(*self.whole, frame) for frame in labelled]
+        elif self.whole is not None and isinstance(at, pd.DataFrame):
+            labelled = [_merge_columns(at, frame) for frame in labelled]
+        if self.attrs:
+            for result in labelled:
+                result.attrs = copy.deepcopy(self.attrs)
+        return labelled
+
+    def table(self, task: Task, quantities: Sequence[Quantity], at: Any = None) -> pd.DataFrame:
+        fields = [quantity.name for quantity in quantities]
+        if at is Per.SERIES:
+            columns = [values.T.ravel() for values in self.run(task, None)]
+            return pd.DataFrame(dict(zip(fields, columns)), self._series_index(), copy=False)
+        layout, index = self._targets(at)
+        results = self.run(task, layout)
+        if len(self.names) == 1:
+            dtype = self.families[0][0]
+            columns = [frames.as_dtype(values.ravel(), dtype) for values in results]
+            return pd.DataFrame(dict(zip(fields, columns)), index, copy=False)
+        stacked = np.stack(results, axis=1).reshape(len(self.names) * len(fields), len(index))
+        families = [
+            (dtype, (members[:, None] * len(fields) + np.arange(len(fields))).ravel())
+            for dtype, members in self.families
+        ]
+        return _frame(stacked, families, index, _product(self.names, pd.Index(fields)))
+
+    def _series_index(self) -> pd.Index:
+        names = pd.Index(self.names, tupleize_cols=False) if self.is_series else self.names
+        if self.groups is None:
+            return pd.RangeIndex(1) if self.is_series and names[0] is None else names.copy()
+        return self.groups.copy() if len(names) == 1 else _product(self.groups, names)
+
+    def _label(self, values: Array, index: pd.Index) -> Table:
+        if self.is_series:
+            column = frames.as_dtype(values, self.families[0][0])
+            return pd.Series(column, index, name=self.names[0], copy=False)
+        return _frame(values, self.families, index, self.names.copy())
+
+    def _targets(self, at: Any) -> tuple[Layout | None, pd.Index]:
+        if at is None:
+            return None, self.index.view()
+        # Numbers cannot be values of a time axis, so such a Series is other data.
+        is_data = isinstance(at, pd.Series) and self.axis.is_time and at.dtype.kind in "iuf"
+        if is_data or isinstance(at, pd.DataFrame):
+            return self._other_layout(at), at.index
+        layout, labels = self.layout_at(at)
+        index = pd.Index(labels).rename(self.x_name)
+        return layout, index if self.groups is None else _product(self.groups, index)
+
+    def _other_layout(self, other: Table) -> Layout:
+        named = self.x_name in other.index.names or self.x_name in getattr(other, "columns", ())
+        if self.x_is_index and other.index.nlevels == 1 and (self.x_name is None or not named):
+            x = other.index
+        elif self.x_name is not None:
+            x = frames.look_up(other, self.x_name, "x")
+        else:
+            raise ValueError(
+                "x was passed without a name, so it cannot be looked up on other data. Fit with "
+                "x=<column>, or pass values of x as at."
+            )
+        codes = None
+        if self.groups is not None:
+            if not self.by:
+                raise ValueError(
+                    "by was passed as values, so it cannot be looked up on other data. Fit with "
+                    "by=<column>, or pass values of x as at."
+                )
+            theirs, keys = frames.group(other, self.by if len(self.by) > 1 else self.by[0])
+            codes = np.append(self.groups.get_indexer(keys), -1)[theirs]
+        return self.layout_of(self.axis.read(x, "at")[0], codes)
+
+    def drawables(self) -> Iterator[Drawable]:
+        names = [str(name) for name in self.names] if len(self.names) > 1 else [""]
+        yield Drawable(self.model, names, self.stamps)
+
+    def axis_labels(self) -> tuple[str, str]:
+        y_name = self.names[0] if len(self.names) == 1 else None
+        return "" if self.x_name is None else str(self.x_name), "" if y_name is None else str(
+            y_name
+        )
+
+    def selection_hint(self) -> str:
+        return "Select fewer columns or groups, as in df[df[key].isin([...])], and fit again"
+
+
+def _select(table: Table, columns: Any) -> Table:
+    if isinstance(table, pd.Series):
+        raise TypeError(
+            f"A Series has no columns, but {columns!r} was passed by position. Options are "
+            "keyword-only, as in span=0.3."
+        )
+    single = frames.is_label(columns)
+    labels: list[Hashable] = [columns] if single else list(columns)
+    for label in labels:
+        if label not in table.columns:
+            raise frames.unknown_label(table, label, "columns")
+    return table[columns if single else labels]
+
+
+def _product(outer: pd.Index, inner: pd.Index) -> pd.MultiIndex:
+    """Every pair of labels. Either side may have several levels."""
+    slow = pd.MultiIndex.from_arrays(_levels(outer)).repeat(len(inner))
+    fast = pd.MultiIndex.from_arrays(_levels(inner)).take(
+        np.tile(np.arange(len(inner)), len(outer))
+    )
+    return pd.MultiIndex(
+        levels=[*slow.levels, *fast.levels],
+        codes=[*slow.codes, *fast.codes],
+        names=[*outer.names, *inner.names],
+        verify_integrity=False,
+    )
+
+
+def _levels(index: pd.Index) -> list[pd.Index]:
+    return [index.get_level_values(level) for level in range(index.nlevels)]
+
+
+def _frame(
+    values: Array, families: list[tuple[Any, Array]], index: pd.Index, columns: pd.Index
+) -> pd.DataFrame:
+    """The rows of `values` as columns, each in its family of floats."""
+    if len(families) <= 1 and all(isinstance(dtype, np.dtype) for dtype, _ in families):
+        dtype = families[0][0] if families else None
+        return pd.DataFrame(values.T, index, columns, dtype=dtype, copy=False)
+    arrays = {j: frames.as_dtype(values[j], dtype) for dtype, members in families for j in members}
+    frame = pd.DataFrame(dict(sorted(arrays.items())), index)
+    frame.columns = columns
+    return frame
+
+
+def _replace_columns(frame: pd.DataFrame, positions: Array, new: pd.DataFrame) -> pd.DataFrame:
+    if len(positions) == frame.shape[1]:
+        return new
+    kept = np.setdiff1d(np.arange(frame.shape[1]), positions)
+    joined = pd.concat([frame.iloc[:, kept].set_axis(new.index), new], axis=1)
+    result = joined.iloc[:, np.argsort(np.concatenate([kept, positions]))]
+    return result.set_axis(frame.columns, axis=1)
+
+
+def _merge_columns(other: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    joined = pd.concat([other.loc[:, ~other.columns.isin(new.columns)], new], axis=1)
+    return joined[other.columns.append(new.columns).unique()]

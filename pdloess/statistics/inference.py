@@ -1,0 +1,130 @@
+"""The tasks that need an error model: intervals, changes and summaries."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..engine.segments import Array
+from .curves import Curves
+from .layout import Layout
+from .model import Batch, Model, Notes
+from .noise import Noise
+
+INTERVAL_FIELDS = ("estimate", "stderr", "lower", "upper")
+SUMMARY_FIELDS = ("n", "span", "enp", "df", "sigma", "r2", "aicc", "gcv", "lag1", "errors")
+ERRORS_DTYPE = np.dtype("U11")
+
+
+def _band(estimate: Array, stderr: Array, quantile: Array) -> list[Array]:
+    margin = quantile * stderr
+    return [estimate, stderr, estimate - margin, np.add(estimate, margin, out=margin)]
+
+
+def interval(
+    model: Model,
+    at: Layout | None,
+    notes: Notes,
+    level: float,
+    prediction: bool = False,
+    deriv: int = 0,
+    per: float = 1.0,
+) -> list[Array]:
+    outs = [model.new(at) for _ in INTERVAL_FIELDS]
+
+    def bands(batch: Batch) -> None:
+        targets = batch.targets(at)
+        points, fields = targets.points, [np.empty(0)] * len(outs)
+        if len(points.x):
+            noise = Noise(Curves(batch), notes)
+            value, variance = noise.evaluate(
+                points, at is None, deriv, None if at is None else notes
+            )
+            if prediction and at is None and batch.slot_weights is not None:
+                weights = targets.pick(batch.slot_weights)
+                variance += 1 / np.where((weights > 0) & (weights < np.inf), weights, 1.0)
+            elif prediction:
+                variance += 1.0
+            stderr = np.sqrt(np.maximum(variance, 0.0, out=variance), out=variance)
+            stderr *= points.each(noise.estimates.sigma * per**deriv)
+            value *= per**deriv
+            fields = _band(value, stderr, points.each(noise.quantile(level)))
+        for out, values in zip(outs, fields):
+            targets.put(out, values)
+
+    model.for_each(bands, extra=at)
+    return outs
+
+
+def change(
+    model: Model,
+    at: None,
+    notes: Notes,
+    start: float,
+    end: float,
+    level: float,
+    factor: float,
+    refusal: str,
+) -> list[Array]:
+    from scipy.special import stdtr
+
+    notes.refusal = refusal
+    outs = [model.new_per_series(dtype=model.y.dtype) for _ in INTERVAL_FIELDS]
+    outs.append(model.new_per_series())
+
+    def compare(batch: Batch) -> None:
+        if not batch.live.any():
+            return
+        curves = Curves(batch)
+        noise = Noise(curves, notes)
+        before, after = (curves.evaluate(curves.one_each(x), own=False)[0] for x in (start, end))
+        estimate = (after - before) * factor
+        notes.asked = True
+        overshoots = [curves.overshoot(curves.one_each(x), own=False) for x in (start, end)]
+        if np.isfinite(sum(0.0 if o is None else o for o in overshoots)).any():
+            notes.inside = True
+        shares = curves.shares_at(end) - curves.shares_at(start)
+        variance = batch.rows.sum(shares * shares * noise.row_variance)
+        stderr = noise.estimates.sigma * np.sqrt(variance) * abs(factor)
+        stderr[np.isnan(estimate)] = np.nan
+        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
+            pvalue = 2 * stdtr(noise.estimates.df, -np.abs(estimate / stderr))
+        for out, values in zip(outs, [*_band(estimate, stderr, noise.quantile(level)), pvalue]):
+            batch.put_per_series(out, values)
+
+    model.for_each(compare)
+    return outs
+
+
+def summary(model: Model, at: None, notes: Notes) -> list[Array]:
+    counts, errors = model.new_per_series(0, np.int64), model.new_per_series("", ERRORS_DTYPE)
+    outs = [model.new_per_series() for _ in SUMMARY_FIELDS[1:-1]]
+
+    def describe(batch: Batch) -> None:
+        batch.chunk.put(counts, batch.counts)
+        if not batch.live.any():
+            return
+        curves = Curves(batch)
+        noise = Noise(curves, notes).estimates
+        n, options = batch.rows.counts, batch.options
+        span = options.span if isinstance(options.span, float) else curves.size / n
+        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
+            mean_square = np.where(np.isnan(noise.df), np.nan, noise.squares / n)
+            spare = np.where(n - noise.enp > 2, n - noise.enp - 2, np.nan)
+            r2 = 1 - noise.squares / _total_squares(batch)
+            aicc = np.log(mean_square) + 1 + 2 * (noise.enp + 1) / spare
+            gcv = mean_square / (1 - noise.enp / n) ** 2
+        span = np.nan if options.bandwidth else span
+        fields = span, noise.enp, noise.df, noise.sigma, r2, aicc, gcv, noise.lag1
+        for out, values in zip(outs, fields):
+            batch.put_per_series(out, np.asarray(values))
+        batch.put_per_series(errors, np.where(noise.ar1, "ar1", "independent"), fill="")
+
+    model.for_each(describe)
+    return [counts, *outs, errors]
+
+
+def _total_squares(batch: Batch) -> Array:
+    rows, prior = batch.rows, np.broadcast_to(batch.prior, batch.y.shape)
+    y = batch.y - rows.each(batch.y[rows.starts])
+    y -= rows.each(rows.sum(prior * y) / rows.sum(prior))
+    return rows.sum(prior * y * y)

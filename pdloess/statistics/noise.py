@@ -1,0 +1,120 @@
+"""The error model of each series in a batch: its size, correlation and degrees of freedom."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.robust import bisquare
+from ..engine.segments import Array, Points
+from ..engine.smoother import ONE
+from ..engine.terms import Local, Wanted
+from . import correlation
+from .curves import Curves
+from .freedom import delta2
+from .model import Notes
+
+
+class Estimates(NamedTuple):
+    """One value for each series."""
+
+    sigma: Array
+    df: Array
+    #: tr(L)
+    enp: Array
+    #: The weighted sum of squared residuals.
+    squares: Array
+    lag1: Array
+    #: The correlation that intervals allow for, and its rate of decay along x.
+    rho: Array
+    rate: Array
+    #: The part of each row's summed correlations that the curve's finite windows feel.
+    taper: Array
+    ar1: Array
+    #: "ar1" was asked for, but x has ties.
+    refused: Array
+
+
+class Noise:
+    def __init__(self, curves: Curves, notes: Notes) -> None:
+        self.curves, self.rows = curves, curves.rows
+        prior = curves.batch.prior
+        self._independent = ONE if prior is ONE else 1 / prior
+        self.estimates: Estimates = curves.batch.remembered("noise", self._estimate)
+        notes.tied.update(curves.batch.groups_of(self.estimates.refused))
+
+    @cached_property
+    def _own(self) -> Local:
+        regression, wanted = self.curves.regression, Wanted(variance=True, leverage=True)
+        return regression.fit(regression.windows, wanted, self._independent)
+
+    def _estimate(self) -> Estimates:
+        rows, own, batch = self.rows, self._own, self.curves.batch
+        n, prior, errors = rows.counts, batch.prior, batch.options.errors
+        enp = rows.sum(own.leverage)
+        passed = rows.sum(own.variance if prior is ONE else prior * own.variance)
+        delta1 = n - 2 * enp + passed
+        delta1 = np.where(delta1 > 1e-8 * n, delta1, np.nan)
+        df = delta1**2 / delta2(self.curves, delta1)
+
+        residuals = batch.y - own.value
+        if prior is not ONE:
+            residuals *= np.sqrt(prior)
+        squares, observed = effective_squares, _ = correlation.lag_one(rows, residuals)
+        if (z := self.curves.regression.z) is not None:
+            effective_squares, observed = correlation.lag_one(rows, residuals * _influence(rows, z))
+
+        removed = np.clip(np.nan_to_num(1 - delta1 / n, nan=1.0), 1e-12, 0.99)
+        lag1, significant = correlation.estimate(observed, removed, n)
+        ordered = ~correlation.has_ties(rows)
+        defined = ordered & (effective_squares > 0) & np.isfinite(delta1)
+        ar1 = defined & ((errors == "ar1") | (significant & (errors == "auto")))
+        rho = np.where(ar1, np.maximum(lag1, 0), 0.0)
+        rate, taper = np.full(len(n), np.inf), np.zeros(len(n))
+        if rho.any():
+            gain = (1 + rho) / (1 - rho)
+            delta1 = delta1 * (1 - correlation.absorbed(rho, removed)) / (1 - removed)
+            # The error in rho dwarfs that in sigma. Fewer degrees of freedom allow for it.
+            df = np.where(rho > 0, np.maximum(df / (1 + 2 * gain), np.minimum(df, 3)), df)
+            rate = correlation.decay_rate(rows, rho)
+            share = np.clip(passed / n, 1e-12, 0.99)
+            taper = (correlation.absorbed(rho, share) / share - 1) / np.where(rho > 0, gain - 1, 1)
+        sigma = np.sqrt(effective_squares / delta1)
+        lag1 = np.where(defined, lag1, np.nan)
+        refused = ~ordered & (errors == "ar1")
+        return Estimates(sigma, df, enp, squares, lag1, rho, rate, taper, ar1, refused)
+
+    @cached_property
+    def row_variance(self) -> Array:
+        """What a row's squared share in an estimate is multiplied by, in units of sigma squared.
+
+        Shares change slowly from row to row, so l'Cl is close to sum(l ** 2 * C.sum(axis=1)).
+        """
+        if not self.estimates.rho.any():
+            return self._independent
+        sums = correlation.correlation_sums(self.rows, self.estimates.rate)
+        return self._independent * (1 + self.rows.each(self.estimates.taper) * sums)
+
+    def evaluate(
+        self, targets: Points, own: bool, deriv: int, notes: Notes | None = None
+    ) -> tuple[Array, Array]:
+        """The curve or a derivative, and its variance in units of sigma squared."""
+        at_hand = "_own" in vars(self) and self.row_variance is self._independent
+        if at_hand and deriv == 0 and targets is self.rows and self.curves.options.center:
+            return self._own.value, self._own.variance
+        return self.curves.evaluate(targets, own, deriv, self.row_variance, notes)
+
+    def quantile(self, level: float) -> Array:
+        from scipy.special import stdtrit
+
+        distinct, which = np.unique(self.estimates.df, return_inverse=True)
+        return stdtrit(distinct, (1 + level) / 2)[which]
+
+
+def _influence(rows: Points, z: Array) -> Array:
+    """Turns a robust fit's residuals into those whose spread is that of the estimate."""
+    u2 = np.minimum(np.abs(z), 1.0) ** 2
+    slope = rows.sum((1 - u2) * (1 - 5 * u2)) / rows.counts
+    return bisquare(z) / rows.each(np.where(slope > 0, slope, np.nan))

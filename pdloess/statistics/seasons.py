@@ -1,0 +1,112 @@
+"""The decomposition task: rows onto each series' grid, through STL, and back."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..engine.segments import Array, Points
+from ..engine.smoother import DIRECT_WORK
+from . import stl
+from .layout import Selection
+from .model import CHUNK, SHARED_CELLS, Batch, Model, Notes
+
+
+def decompose(
+    model: Model, at: None, notes: Notes, steps: Array, settings: stl.Settings
+) -> list[Array]:
+    """Trend, seasonal, residuals, robustness weights and, if there are several, each season.
+
+    `steps` is each position's place on the regular grid.
+    """
+    seasons = settings.seasons
+    outs = [model.new() for _ in range(4 + (len(seasons) if len(seasons) > 1 else 0))]
+    large = model.y.size * max(season.trend for season in seasons) > DIRECT_WORK
+    task = _Task(steps, settings, large, notes, outs)
+
+    cells = None
+    # Stacking pays if a batch holds several whole cells.
+    if model.has_many_alike and model.layout.length <= CHUNK // 8 and large and not settings.rounds:
+        complete = np.isfinite(model.y).all(axis=-1).ravel()
+        template = _Grids(model.template(), task)
+        if complete.sum() >= SHARED_CELLS and template.is_full:
+            decomposers = template.decomposers()
+            model.for_each(lambda batch: task.stacked(batch, decomposers), np.flatnonzero(complete))
+            cells = np.flatnonzero(~complete)
+    model.for_each(task.ragged, cells)
+    return outs
+
+
+class _Task:
+    def __init__(
+        self, steps: Array, settings: stl.Settings, large: bool, notes: Notes, outs: list[Array]
+    ) -> None:
+        self.steps, self.settings, self.large = steps, settings, large
+        self.notes, self.outs = notes, outs
+
+    def stacked(self, batch: Batch, decomposers: list[stl.Decomposer]) -> None:
+        y = np.asfortranarray(batch.y.reshape(len(batch.chunk.cells), -1))
+        trend, seasonals, _ = stl.decompose(y, decomposers, self.settings)
+        flat = [seasonal.ravel() for seasonal in seasonals]
+        self._put(batch.fitted, batch.y, trend.ravel(), flat, None)
+
+    def ragged(self, batch: Batch) -> None:
+        grids = _Grids(batch, self)
+        self.notes.short.update(batch.groups_of(~grids.long))
+        wanted = grids.wanted
+        if not len(wanted.points.x):
+            for out in self.outs:
+                wanted.put(out, np.empty(0))
+            return
+        trend, seasonals, weights = stl.decompose(grids.y, grids.decomposers(), self.settings)
+
+        # Before a series' first value and after its last, the trend holds and the seasons repeat.
+        step, last = grids.places(wanted), wanted.points.each(grids.grid.counts - 1)
+        start = wanted.points.each(grids.grid.starts)
+        nearest = np.clip(step, 0, last)
+        for j, season in enumerate(self.settings.seasons):
+            beyond = step - nearest
+            cycles = np.sign(beyond) * -(-np.abs(beyond) // season.period)
+            seasonals[j] = seasonals[j][start + step - cycles * season.period]
+        weights = None if weights is None else weights[start + nearest]
+        self._put(wanted, wanted.pick(batch.slot_y), trend[start + nearest], seasonals, weights)
+
+    def _put(
+        self, rows: Selection, y: Array, trend: Array, seasonals: list[Array], weights: Array | None
+    ) -> None:
+        seasonal, has_y = sum(seasonals[1:], seasonals[0]), np.isfinite(y)
+        residuals = np.where(has_y, y - trend - seasonal, np.nan)
+        weights = np.where(has_y, 1.0 if weights is None else weights, np.nan)
+        for out, values in zip(self.outs, [trend, seasonal, residuals, weights, *seasonals]):
+            rows.put(out, values)
+
+
+class _Grids:
+    """The grids of a batch's series that are long enough, each from first to last value."""
+
+    def __init__(self, batch: Batch, task: _Task) -> None:
+        self.batch, self.task = batch, task
+        self.slot_steps = batch.slots.take(task.steps)
+        rows = Points(batch.fitted.pick(self.slot_steps), batch.rows.offsets)
+        first, last = rows.ends()
+        period = max(season.period for season in task.settings.seasons)
+        self.long = (last - first + 1 >= 2 * period) & (rows.counts > period)
+        live = batch.live.copy()
+        live[batch.live] = self.long
+        self.first = first[self.long]
+        lengths = (last[self.long] - self.first + 1).astype(np.int64)
+        self.grid = Points.from_counts(np.empty(0), lengths)
+        self.wanted, seen = (Selection(batch.slots, live, mask) for mask in (None, batch.has_y))
+        self.y = np.full(lengths.sum(), np.nan)
+        self.y[seen.points.each(self.grid.starts) + self.places(seen)] = seen.pick(batch.slot_y)
+        self.is_full = len(self.y) == len(batch.y) > 0 and live.all()
+
+    def places(self, rows: Selection) -> Array:
+        """The steps of `rows` from the start of their series' grid."""
+        return (rows.pick(self.slot_steps) - rows.points.each(self.first)).astype(np.int64)
+
+    def decomposers(self) -> list[stl.Decomposer]:
+        observed, workers = ~np.isnan(self.y), self.batch.options.workers
+        return [
+            stl.Decomposer(season, self.grid.counts, observed, self.task.large, workers)
+            for season in self.task.settings.seasons
+        ]
