@@ -1,0 +1,132 @@
+"""Growth, overhead, memory and the first call, each against a plain counterpart."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from .tools import cube, duration, header, peak_bytes, row, series, timed
+
+FIRST_CALL = """
+import time, numpy as np, pandas as pd, pdloess
+s = pd.Series(np.random.default_rng(0).normal(size={n}))
+start = time.perf_counter()
+s.loess.smooth()
+print(time.perf_counter() - start)
+"""
+
+
+def seconds(data, *args, **options):
+    return timed(lambda: data.loess.smooth(*args, **{"degree": 1, **options}))[0]
+
+
+def million(spacing="uniform", **options):
+    return seconds(series(10**6, spacing), **(options or {"span": 0.3}))
+
+
+plain = cache(million)
+
+
+@cache
+def cube_per_value():
+    da = cube()
+    return seconds(da, "time", neighbors=360) / int(da.count())
+
+
+def against_cube(data, *args, **options):
+    return seconds(data, *args, **options), cube_per_value() * int(np.isfinite(data.values).sum())
+
+
+def clusters(count, width):
+    return lambda rng, n: rng.random(count)[rng.integers(count, size=n)] + rng.normal(0, width, n)
+
+
+def interval(correlated):
+    s = series(10**6)
+    if correlated:
+        s = s.rolling(3, min_periods=1).mean()
+    return timed(lambda: s.loess.fit(span=0.3, degree=1).interval())[0], plain()
+
+
+def small_call(**options):
+    s = series(200)
+    return timed(lambda: s.loess.smooth(**options))[0], timed(lambda: s.rolling(60).mean())[0]
+
+
+def wide_frame():
+    da = cube()
+    return against_cube(pd.DataFrame(da.values.reshape(1980, -1), da.indexes["time"]), neighbors=360)
+
+
+def day_of_year():
+    da = cube(1, 30, 40, masked=False).isel(time=0, drop=True)
+    da = da.expand_dims(time=pd.date_range("1981", "2020-12-31")).copy()
+    return against_cube(da, "time", by="time.dayofyear")
+
+
+def hourly(**options):
+    s = series(10**6).set_axis(pd.date_range("1900", periods=10**6, freq="h"))
+    return seconds(s, neighbors=10_000, **options), seconds(s, neighbors=10_000)
+
+
+TIMES = {
+    "10^7 points against 10^6": lambda: (seconds(series(10**7), span=0.3), plain()),
+    "span 0.9 against 0.001": lambda: (million(span=0.9), million(span=0.001)),
+    "log-normal x against uniform": lambda: (million("lognormal"), plain()),
+    "x in 20 tight clusters against uniform": lambda: (million(clusters(20, 1e-5)), plain()),
+    "x in 5 tight clusters against uniform": lambda: (million("clustered"), plain()),
+    "x on 9 values against uniform": lambda: (million("tied"), plain()),
+    "x on one value against uniform": lambda: (million(lambda rng, n: np.ones(n)), plain()),
+    "interval against the fit": lambda: interval(correlated=False),
+    "interval with AR(1) errors against the fit": lambda: interval(correlated=True),
+    'span="auto" against one fit': lambda: (million(span="auto"), plain()),
+    "trailing against centred": lambda: (million(neighbors=300_000, center=False), plain()),
+    "cyclic against plain": lambda: (million(span=0.3, cyclic=1), plain()),
+    'cyclic="1 year" on hours against plain': lambda: hourly(cyclic="1 year"),
+    "one thread against all": lambda: (million(span=0.3, workers=1), plain()),
+    "200 points, span 0.3, against rolling(60).mean()": lambda: small_call(span=0.3, degree=1),
+    "200 points, defaults, against rolling(60).mean()": small_call,
+    "cube: degree 2 against 1": lambda: against_cube(cube(), "time", neighbors=360, degree=2),
+    "cube: as a wide DataFrame": wide_frame,
+    "cube: 40 steps x 10^6 cells, per value": lambda: against_cube(cube(40, 1000, 1000), "time"),
+    "cube: day-of-year groups, per value": day_of_year,
+}
+
+MEMORY = {
+    "memory: series": (lambda: series(10**6), (), {"span": 0.3}),
+    "memory: series, robust": (lambda: series(10**6), (), {"span": 0.3, "robust": True}),
+    "memory: cube": (cube, ("time",), {"neighbors": 360}),
+    "memory: cube, float32": (lambda: cube().astype("float32"), ("time",), {"neighbors": 360}),
+    "memory: cube, robust": (cube, ("time",), {"neighbors": 360, "robust": True}),
+}
+
+
+def first_call(n, cache_folder):
+    environment = os.environ | {"NUMBA_CACHE_DIR": cache_folder}
+    command = [sys.executable, "-c", FIRST_CALL.format(n=n)]
+    return float(subprocess.check_output(command, env=environment))
+
+
+def main(wanted):
+    header("Case", "Measured", "Counterpart", "Ratio")
+    for name, measure in TIMES.items():
+        if wanted(name):
+            case, base = measure()
+            row(name, duration(case), duration(base), f"{case / base:.2f}x")
+    for name, (make, args, options) in MEMORY.items():
+        if wanted(name):
+            data = make()
+            peak, size = peak_bytes(lambda: data.loess.smooth(*args, **options)), data.values.nbytes  # noqa: B023
+            row(name, f"{peak / 1e6:.0f} MB", f"{size / 1e6:.0f} MB of y", f"{peak / size:.2f}x")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, n in (
+            ("first call ever, 150 points", 150),
+            ("first call ever, 10^6 points", 10**6),
+            ("first call in a later process, 10^6 points", 10**6),
+        ):
+            if wanted(name):
+                row(name, duration(first_call(n, folder)), "", "")

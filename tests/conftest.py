@@ -1,0 +1,31 @@
+import matplotlib
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from .helpers import ROUTES, forced
+
+matplotlib.use("Agg")
+
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "campaign", settings.get_profile("quick"), max_examples=8000, derandomize=False
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=ROUTES)
+def route(request):
+    with forced(request.param):
+        yield request.param

@@ -1,0 +1,148 @@
+"""The estimator's rules, one target at a time, in 150-digit arithmetic. Shares no pdloess code."""
+
+import math
+from decimal import Decimal, localcontext
+from typing import NamedTuple
+
+import numpy as np
+
+KERNELS = {
+    "tricube": lambda u: (1 - u**3) ** 3,
+    "biweight": lambda u: (1 - u**2) ** 2,
+    "epanechnikov": lambda u: 1 - u**2,
+    "triangular": lambda u: 1 - u,
+    "uniform": lambda u: Decimal(1),
+    "gaussian": lambda u: (-((Decimal("2.5") * u) ** 2) / 2).exp(),
+}
+EDGE = Decimal("1e-9")
+
+
+class Reference(NamedTuple):
+    value: np.ndarray
+    #: The promised accuracy. It is infinite next to a threshold, where either branch is right.
+    tolerance: np.ndarray
+    #: One row l(x0) for each target.
+    operator: np.ndarray
+    z: np.ndarray
+
+    def check(self, result):
+        result, decided = np.asarray(result, float), np.isfinite(self.tolerance)
+        np.testing.assert_array_equal(np.isnan(result[decided]), np.isnan(self.value[decided]))
+        excess = np.nan_to_num(np.abs(result - self.value)) - self.tolerance
+        assert (excess <= 0).all(), f"target {excess.argmax()} is off by {excess.max():.3g}"
+
+
+def _offsets(x, x0, cyclic):
+    offsets = [Decimal(xi) - Decimal(x0) for xi in x]
+    if cyclic is None:
+        return offsets
+    period = Decimal(cyclic)
+    return [d - period * math.floor(d / period + Decimal("0.5") + EDGE / 2) for d in offsets]
+
+
+def _kernel_weights(offsets, k, bandwidth, kernel, center):
+    distances = [abs(d) if center or d <= 0 else None for d in offsets]
+    ordered = sorted(d for d in distances if d is not None)
+    h = Decimal(bandwidth) if bandwidth else ordered[min(k, len(ordered)) - 1]
+    weights, at_edge = [], []
+    for d in distances:
+        u = Decimal(2) if d is None else d / h if h else Decimal(2 if d else 1)
+        u = Decimal(1) if abs(u - 1) <= EDGE else u
+        at_edge.append(Decimal(u == 1))
+        weights.append(Decimal(kernel(u)) if u <= 1 else Decimal(0))
+    return (at_edge if not bandwidth and not (h and any(weights)) else weights), h
+
+
+def _operator(offsets, weights, degree, deriv, on_row):
+    """l(x0) by Gram-Schmidt, or None, and whether a threshold was close."""
+
+    def inner(a, b):
+        return sum(w * p * q for w, p, q in zip(weights, a, b) if w)
+
+    total, close, leverage = sum(weights), False, 0
+    kept = []
+    for j in range(degree + 1 if total else 0):
+        raw = [d**j if j else Decimal(1) for d in offsets]
+        column, coefficients = raw, [Decimal(i == j) for i in range(degree + 1)]
+        for other, other_coefficients, norm in kept:
+            share = inner(raw, other) / norm
+            column = [c - share * o for c, o in zip(column, other)]
+            coefficients = [c - share * o for c, o in zip(coefficients, other_coefficients)]
+        norm, length = inner(column, column), inner(raw, raw)
+        close |= length > 0 and 0.9e-14 < norm / length < 1.1e-14
+        if norm <= Decimal("1e-14") * length:
+            break
+        leverage += coefficients[0] ** 2 / norm
+        close |= not on_row and abs(total * leverage - 100) < 1e-5
+        if not on_row and total * leverage > 100:
+            break
+        kept.append((column, coefficients, norm))
+    if deriv >= len(kept):
+        return None, close
+    return [
+        math.factorial(deriv) * w * sum(c[deriv] * q[i] / norm for q, c, norm in kept)
+        for i, w in enumerate(weights)
+    ], close
+
+
+def loess(
+    x,
+    y,
+    *,
+    at=None,
+    span=0.75,
+    neighbors=None,
+    bandwidth=None,
+    degree=2,
+    kernel="tricube",
+    weights=None,
+    robust=0,
+    rounding="ceil",
+    center=True,
+    cyclic=None,
+    deriv=0,
+):
+    """The fit of complete data at `at`, by default its own x."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    n = len(x)
+    k = math.ceil(span * n - 1e-7) if rounding == "ceil" else math.floor(span * n + 1e-7)
+    k = min(max(neighbors or k, 1), n)
+    prior = [Decimal(float(w)) for w in (np.ones(n) if weights is None else weights)]
+    function = KERNELS.get(kernel) or (lambda u: float(kernel(np.array([float(u)]))[0]))
+
+    def fit(targets, z, deriv):
+        value, tolerance = np.full(len(targets), np.nan), np.zeros(len(targets))
+        operator = np.full((len(targets), n), np.nan)
+        for i, x0 in enumerate(targets):
+            if cyclic is None and not x.min() <= x0 <= x.max():
+                continue
+            offsets = _offsets(x, x0, cyclic)
+            base, _ = _kernel_weights(offsets, k, bandwidth, function, center)
+            base = [b * p for b, p in zip(base, prior)]
+            w = [b * Decimal(max(0, 1 - zi**2) ** 2) for b, zi in zip(base, z)]
+            close = abs(4 * sum(w) - sum(base)) < Decimal("1e-7") * sum(base)
+            if 4 * sum(w) < sum(base):
+                w = [b / (1 + Decimal(zi) ** 2) for b, zi in zip(base, z)]
+            shares, near = _operator(offsets, w, degree, deriv, 0 in offsets)
+            if shares is not None:
+                operator[i] = shares
+                value[i] = sum(share * Decimal(yi) for share, yi in zip(shares, y))
+                inside, size = y[np.array(w) > 0], np.abs(operator[i]).sum()
+                floor = 1e-12 * np.abs(inside).max() * (size if deriv else 1)
+                tolerance[i] = 1e-8 * np.ptp(inside) * size + floor + 1e-300
+            if close or near:
+                tolerance[i] = np.inf
+        return Reference(value, tolerance, operator, z)
+
+    with localcontext(prec=150):
+        z = np.zeros(n)
+        deviations = np.abs(y - np.median(y))
+        for _ in range(robust if deviations.any() else 0):
+            tiny = 1e-9 * np.median(deviations[deviations > 0])
+            e = y - fit(x, z, 0).value
+            s = np.median(np.abs(e))
+            s = np.abs(e).mean() if s <= tiny else s
+            if s <= tiny:
+                break
+            z = e / (6 * s)
+        return fit(x if at is None else np.asarray(at, float), z, deriv)
