@@ -12,7 +12,7 @@ import xarray as xr
 
 from .durations import SECOND, Duration, read_duration, tick_length, year_length
 from .engine.segments import Array
-from .errors import import_extra, is_number
+from .errors import is_number
 from .values import Stamps, read_stamps
 
 
@@ -150,19 +150,22 @@ def _elapsed(values: Array, origin: int) -> Array:
 
 
 def _share_of_year(stamps: Stamps) -> Array:
-    if not stamps.values.size:
-        return np.empty(stamps.values.shape)
     times = stamps.wall_clock()
-    if stamps.calendar:
-        cftime = import_extra("cftime", "cftime", "A cftime axis")
-        years, which = np.unique(stamps.calendar_field("year"), return_inverse=True)
-        edges = [
-            [cftime.datetime(year, *day, calendar=stamps.calendar) for year in years]
-            for day in ((1, 1), (12, 1))
-        ]
-        start, december = read_stamps(np.array(edges), "x").values[:, which.reshape(times.shape)]
-        end = december + np.timedelta64(30 if stamps.calendar == "360_day" else 31, "D")
+    present = ~np.isnat(times)
+    if not present.any():
+        return np.full(times.shape, np.nan)
+    known = times if present.all() else times[present]
+    ends = [known.view(np.int64).argmin(), known.view(np.int64).argmax()]
+    if stamps.dates is None:
+        first, last = known.flat[ends].astype("M8[Y]")
+        new_years = np.arange(first, last + np.timedelta64(2, "Y")).astype("M8[s]")
     else:
-        year = times.astype("M8[Y]")
-        start, end = year.astype("M8[D]"), (year + np.timedelta64(1, "Y")).astype("M8[D]")
-    return (times - start) / (end - start)
+        first, last = stamps.dates[present][ends]
+        start = first.replace(month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
+        options: Any = {"freq": "YS", "calendar": stamps.calendar, "use_cftime": True}
+        dates = xr.date_range(start, periods=last.year - first.year + 2, **options)
+        new_years = read_stamps(dates, "x").values
+    origin = origin_of(new_years)
+    x, edges = _elapsed(times, origin), _elapsed(new_years, origin)
+    year = np.minimum(edges.searchsorted(x, "right"), len(edges) - 1) - 1
+    return (x - edges[year]) / np.diff(edges)[year]

@@ -23,10 +23,10 @@ SPACINGS = {
 @contextmanager
 def forced(route):
     """Send every call down one route, whatever its size."""
-    work = np.inf if route == "direct" else -1
+    compiled = mock.Mock(return_value=route != "direct")
     with (
-        mock.patch.object(model, "DIRECT_WORK", work),
-        mock.patch.object(seasons, "DIRECT_WORK", work),
+        mock.patch.object(model, "worth_compiling", compiled),
+        mock.patch.object(seasons, "worth_compiling", compiled),
         mock.patch.object(smoother, "SHORT_WINDOW", np.inf if route == "refit" else -1),
     ):
         yield

@@ -72,7 +72,9 @@ def test_trailing(spacing, window):
 
 
 @pytest.mark.parametrize("kernel", ["tricube", "uniform"])
-@pytest.mark.parametrize("window", [{"span": 0.3}, {"span": 1}, {"bandwidth": 3}, {"bandwidth": 40}])
+@pytest.mark.parametrize(
+    "window", [{"span": 0.3}, {"span": 1}, {"bandwidth": 3}, {"bandwidth": 40}]
+)
 @pytest.mark.parametrize("spacing", ["even", "tied", "gappy"])
 def test_cyclic(kernel, window, spacing):
     x, y = sample(48, spacing)

@@ -12,10 +12,7 @@ import pdloess
 from .helpers import close, sample
 
 INPUTS, FITS, STATISTICS = (
-    pd.read_csv(
-        Path(__file__).parent / "data" / f"r_{name}.csv",
-        skipinitialspace=True
-    )
+    pd.read_csv(Path(__file__).parent / "data" / f"r_{name}.csv", skipinitialspace=True)
     for name in ("inputs", "fits", "statistics")
 )
 

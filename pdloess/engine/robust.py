@@ -18,8 +18,7 @@ TINY = 1e-9
 
 
 def bisquare(z: Array) -> Array:
-    weights = np.abs(z)
-    np.minimum(weights, 1.0, out=weights)
+    weights = np.clip(z, -1.0, 1.0)
     weights *= weights
     np.subtract(1.0, weights, out=weights)
     weights *= weights
@@ -35,7 +34,7 @@ class Regression:
 
     def __init__(self, smoother: Smoother, y: Array, prior: Array, z: Array | None = None) -> None:
         self.smoother, self.y, self.prior, self.z = smoother, y, prior, z
-        self._own_weight: Array | None = None
+        self._least_weight: Array | None = None
 
     @cached_property
     def windows(self) -> Windows:
@@ -47,10 +46,8 @@ class Regression:
         rows = self.smoother.rows
         scale = _ResidualScale(rows, self.y)
         for _ in range(rounds):
-            local = self.fit(self.windows, Wanted(weight=self.z is None))
-            if self.z is None:
-                self._own_weight = local.weight
-            z = np.subtract(self.y, local.value, out=local.value)
+            z = self._own_fit()
+            np.subtract(self.y, z, out=z)
             s = scale(np.nan_to_num(z, copy=False) if self.smoother.method.may_be_empty else z)
             settled = np.isinf(s)
             if settled.all():
@@ -59,6 +56,12 @@ class Regression:
             if settled.any() and self.z is not None:
                 np.copyto(z, self.z, where=rows.each(settled))
             self.z = z
+
+    def _own_fit(self) -> Array:
+        local = self.fit(self.windows, Wanted(weight=self.z is None))
+        if self.z is None:
+            self._least_weight = np.multiply(local.weight, LEAST_KEPT, out=local.weight)
+        return local.value
 
     def fit(self, windows: Windows, wanted: Wanted, variance: Array = ONE) -> Local:
         """Fit every window. Leverage is for the rows' own windows, and is the diagonal of L."""
@@ -104,9 +107,10 @@ class Regression:
         return self.smoother.fit(windows, self.y, weight, Wanted(weight=True)).weight
 
     def _thin(self, windows: Windows, kept: Array) -> Array:
-        known = self._own_weight is not None and windows is self.windows
-        full = self._own_weight if known else self._total(windows, self.prior)
-        return np.flatnonzero(kept * (1 / LEAST_KEPT) < full)
+        least = self._least_weight
+        if least is None or windows is not self.windows:
+            least = self._total(windows, self.prior) * LEAST_KEPT
+        return np.flatnonzero(kept < least)
 
 
 class _ResidualScale:

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+#: Up to this length, sorting a series is as quick as partitioning it.
+_SORTED_ROWS = 64
+
 
 class Points:
     """The x of a batch of series: series ``s`` is ``x[offsets[s]:offsets[s + 1]]``, ascending.
@@ -26,6 +29,10 @@ class Points:
     @classmethod
     def from_counts(cls, x: Array, counts: Array) -> Points:
         return cls(x, offsets_of(counts))
+
+    def first(self) -> Points:
+        """The first series alone."""
+        return Points(self.x[: self.offsets[1]], self.offsets[:2])
 
     def ends(self) -> tuple[Array, Array]:
         """The first and last x of each series."""
@@ -62,9 +69,10 @@ class Points:
     def median(self, values: Array, skip: Array | int = 0) -> Array:
         """The median of each series, leaving out its `skip` smallest values."""
         low, high = (self.counts + skip - 1) // 2, (self.counts + skip) // 2
-        if len(self.counts) == 1:
-            parted = np.partition(values, high[0])
-            return (parted[: low[0] + 1].max() + parted[high]) / 2
+        if high.min() == high.max() and self.counts.min() == self.counts.max() > _SORTED_ROWS:
+            parted = np.partition(values.reshape(len(high), -1), high[0], axis=1)
+            below = np.where(low < high, parted[:, : high[0]].max(axis=1), parted[:, high[0]])
+            return (below + parted[:, high[0]]) / 2
         medians = np.empty(len(self.counts))
         for members in size_classes(self.counts):
             counts = self.counts[members]

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from . import threads
 from .compiled import strips
+from .compiled.blocks import find_blocks
 from .compiled.jit import frozen
-from .compiled.moments import TOLERANCE
-from .compiled.sweep import find_blocks
+from .compiled.normal import TOLERANCE
+from .compiled.outwards import SIGNS
 from .kernels import PolynomialKernel
 from .polynomials import combine, dot, powers, product, shifted
-from .segments import Array, offsets_of, runs, slices
+from .segments import Array, offsets_of, runs
 from .smoother import Smoother
 from .terms import Wanted
 from .windows import Windows
@@ -26,7 +26,6 @@ from .windows import Windows
 _DENSE_WINDOW = 40
 #: The most explicit weights held at once.
 _DENSE_SHARES = 2**22
-_JOB_WORK = 2**20
 
 
 class SharedSmoother:
@@ -73,23 +72,22 @@ class SharedSmoother:
         intercept = (np.repeat(centre, np.diff(blocks)) - windows.x0) / windows.h
         g_of_t = [c * s for c, s in zip(shifted(list(g), intercept), powers(slope, len(g)))]
         even, odd = (product(part, g_of_t) for part in kernel.expand(slope, intercept))
-        # The sums count outwards from an anchor, to the left edge, the target and the right edge.
-        sides = [combine(signs, (even, odd)) for signs in ((1, -1), (0, -2), (1, 1))]
+        sides = [combine(signs, (even, odd)) for signs in SIGNS]
         coefficients = np.array(sides).transpose(0, 2, 1) * self.factor
-        edges = np.array([windows.lo, windows.mid, windows.hi])
-        return frozen(strips.Sweep(x, weight, blocks, centre, scale, edges, coefficients)), swept
+        edges = windows.lo, windows.mid, windows.hi
+        return frozen(strips.Sweep(x, weight, blocks, centre, scale, *edges, coefficients)), swept
 
     def _plan_dense(self, targets: Array) -> tuple[Array, strips.Dense]:
         windows = self.windows.take(targets)
         shares = self.smoother.shares(windows, self.weight, self.deriv) * self.factor
         return targets, strips.Dense(windows.lo, offsets_of(self.widths[targets]), shares)
 
-    def _passes(self) -> Iterator[tuple[Array, strips.Sweep, strips.Dense]]:
+    def _passes(self) -> Iterator[tuple[Array, tuple[strips.Sweep, strips.Dense]]]:
         targets, dense = self.first_dense
-        yield np.concatenate([self.swept, targets]), self.sweep, dense
+        yield np.concatenate([self.swept, targets]), (self.sweep, dense)
         for part in self.dense_parts:
             targets, dense = self._plan_dense(part)
-            yield targets, strips.Sweep.empty(), dense
+            yield targets, (strips.Sweep.empty(), dense)
 
     def apply(
         self, y: Array, rows: Array, out: Array, places: Array, subtract: bool = False
@@ -111,17 +109,13 @@ class SharedSmoother:
             lookup[read] = np.arange(len(read))
             minuends = lookup[places]
 
-        source = frozen(_view(y, axes, read))
-        finite = np.empty(len(source.series))
-        for targets, sweep, dense in self._passes():
-            sink = _view(out, axes, places[targets])
-            plan = frozen(sweep), frozen(dense), minuends[targets] if subtract else minuends
-            work = len(read) + len(targets) + len(dense.shares) // 32
-            parts = slices(len(finite), strips.STRIP * max(1, _JOB_WORK // work // strips.STRIP))
-            compiled = strips.kernel_for(sweep.coefficients.shape[-1])
-            level = float(self.deriv == 0)
-            jobs = [(source, fitted, sink, *plan, level, p.start, p.stop, finite) for p in parts]
-            threads.run(lambda job, run=compiled: run(*job), jobs, self.smoother.method.workers)  # type: ignore[misc]
+        source, workers = _view(y, axes, read), self.smoother.method.workers
+        for targets, plan in self._passes():
+            sink, own = (
+                _view(out, axes, places[targets]),
+                minuends[targets] if subtract else minuends,
+            )
+            finite = strips.smooth(source, fitted, sink, plan, own, self.deriv == 0, workers)
         out[..., places[self.widths == 0]] = np.nan
         shape = [y.shape[axis] for axis in axes]
         return finite[: np.prod(shape)].reshape(shape).transpose(np.argsort(axes)) / fitted

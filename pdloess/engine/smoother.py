@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,19 +15,35 @@ from .segments import Array, Points, ranges
 from .terms import Local, Rows, Wanted
 from .windows import Reach, Windows, locate, search
 
-#: Up to this many values times window rows, a call does not wait for the compiler.
+#: Up to this many values times window rows, a call does not wait for the compiler...
 DIRECT_WORK = 2**16
+#: ...unless the process has made this many such calls, and so is likely to make more.
+DIRECT_CALLS = 30
 #: Windows this short are quicker to orthogonalise than to sweep.
 SHORT_WINDOW = 16
+#: The fewest series with the same x that are quicker to sweep side by side.
+STACK_HEIGHT = 4
 
 ONE = np.ones(1)
+
+_calls: Counter[Hashable] = Counter()
+
+# glibc hands temporaries back to the system, and so faults their pages in anew for every batch,
+# until it has seen a larger block freed. This shows it one, without touching the memory.
+np.empty(30 * 2**20, np.uint8)
+
+
+def worth_compiling(work: int, variant: Hashable) -> bool:
+    """Whether a call should take the compiled route. Once true for a variant, it stays true."""
+    _calls[variant] += DIRECT_CALLS + 1 if work > DIRECT_WORK else 1
+    return _calls[variant] > DIRECT_CALLS
 
 
 @dataclass(frozen=True)
 class Method:
     kernel: Kernel
     degree: int
-    #: The call is large enough to be worth compiling for.
+    #: The call is worth compiling for.
     large: bool
     workers: int | None
     trailing: bool = False
@@ -74,7 +93,20 @@ class Smoother:
         x += np.repeat(np.tile([-period, 0.0, period], len(counts)), counts.ravel())
         return Points.from_counts(x, counts.sum(axis=1)), source
 
+    @cached_property
+    def _height(self) -> int:
+        """The number of series, if enough of them have the same x and window to stack."""
+        height = len(self.rows.counts)
+        alike = self.rows.counts, self.reach.neighbors, self.rows.x
+        stackable = self.method.compiled and height >= STACK_HEIGHT
+        return height if stackable and all(_repeats(values, height) for values in alike) else 0
+
     def windows(self, targets: Points) -> Windows:
+        height = self._height
+        if height and _repeats(targets.counts, height) and _repeats(targets.x, height):
+            size = self.reach.neighbors[:1] if len(self.reach.neighbors) else self.reach.bandwidth
+            first = Smoother(self.rows.first(), self.method, size).windows(targets.first())
+            return first.repeated(targets.x, self.unrolled.starts)
         if self.method.compiled:
             from .compiled import search as compiled
 
@@ -113,7 +145,9 @@ class Smoother:
         kernel, degree = self.method.kernel, self.method.degree
         if not len(windows.x0):
             return Local.empty(0, degree, wanted)
-        if not self.method.compiled or _all_short(windows):
+        height = self._height
+        stacked = height > 0 and self._are_stacked(windows)
+        if not self.method.compiled or _all_short(windows, SHORT_WINDOW / (4 if stacked else 1)):
             return self._refit(rows, windows, degree, wanted)
 
         from .compiled.jit import Variant
@@ -122,13 +156,27 @@ class Smoother:
         assert isinstance(kernel, PolynomialKernel)
         out = Local.empty(len(windows.x0), degree, wanted)
         variant = Variant(kernel, degree, wanted.variance)
-        trusted = sweep(rows, windows, variant, wanted.deriv, out, self.method.workers)
+        if stacked:
+            from .compiled.stack import sweep_stack
+
+            first = windows.take(slice(len(windows.x0) // height))
+            trusted = sweep_stack(rows, first, height, variant, wanted.deriv, out)
+        else:
+            trusted = sweep(rows, windows, variant, wanted.deriv, out, self.method.workers)
         if not trusted.any():
             return self._refit(rows, windows, degree, wanted)
         if not trusted.all():
             doubtful = np.flatnonzero(~trusted)
             out.put(doubtful, self._refit(rows, windows.take(doubtful), degree, wanted))
         return out
+
+    def _are_stacked(self, windows: Windows) -> bool:
+        """Whether each series has the same targets."""
+        height = self._height
+        if not _repeats(windows.x0, height):
+            return False
+        lo = windows.lo.reshape(height, -1)
+        return all(_repeats(lo[:, end] - self.unrolled.starts, height) for end in (0, -1))
 
     def _refit(self, rows: Rows, windows: Windows, degree: int, wanted: Wanted) -> Local:
         """Fit by orthogonalisation, once for each run of tied targets."""
@@ -162,8 +210,14 @@ class Smoother:
         return members if self.source is None else self.source[members]
 
 
-def _all_short(windows: Windows) -> bool:
+def _all_short(windows: Windows, limit: float) -> bool:
     # A sample spares long windows the full pass.
-    return all(
-        (windows.hi[::stride] - windows.lo[::stride]).max() <= SHORT_WINDOW for stride in (1024, 1)
-    )
+    return all((windows.hi[::step] - windows.lo[::step]).max() <= limit for step in (1024, 1))
+
+
+def _repeats(values: Array, times: int) -> bool:
+    """Whether `values` is one run, repeated."""
+    if len(values) % times:
+        return False
+    table = values.reshape(times, len(values) // times)
+    return bool((table[-1] == table[0]).all() and (table == table[0]).all())

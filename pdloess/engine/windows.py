@@ -48,6 +48,13 @@ class Windows(NamedTuple):
         spread = self.spread if len(self.spread) == 1 else self.spread[index]
         return self._make([*(field[index] for field in self[:-1]), spread])
 
+    def repeated(self, x0: Array, starts: Array) -> Windows:
+        """The same windows in like series, whose rows begin at `starts`."""
+        starts = starts.astype(np.int32)[:, None]
+        lo, mid, hi = ((edge + starts).ravel() for edge in (self.lo, self.mid, self.hi))
+        h, on_row, flat = (np.tile(f, len(starts)) for f in (self.h, self.on_row, self.flat))
+        return Windows(x0, h, lo, mid, hi, on_row, flat, self.spread)
+
     def distinct(self) -> Array:
         """Marks each window that is not a repeat of the one before."""
         new = np.ones(len(self.x0), bool)

@@ -112,7 +112,7 @@ def smoothable(frame: pd.DataFrame, reserved: list[Hashable]) -> Array:
     """The positions of the columns that a whole-frame call smooths."""
     codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
     wanted = np.array([dtype.kind in "iufc" for dtype in dtypes], bool)[codes]
-    for j in np.flatnonzero(np.array([dtype == object for dtype in dtypes], bool)[codes]):
+    for j in np.flatnonzero(np.array([dtype == np.dtype(object) for dtype in dtypes], bool)[codes]):
         column = frame.iloc[:, j]
         wanted[j] = column.notna().any() and holds_numbers(column)
     for label in reserved:
@@ -133,7 +133,7 @@ def block_values(frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, Array]]]:
     for code, dtype in enumerate(dtypes):
         families.setdefault(result_dtype(dtype), []).append(code)
         members = np.flatnonzero(codes == code)
-        if dtype != object:
+        if dtype != np.dtype(object):
             check_real(dtype, f"Column {frame.columns[members[0]]!r}")
     if len(dtypes) == 1 and isinstance(dtypes[0], np.dtype):
         values = real_values(frame.to_numpy(), f"Column {frame.columns[0]!r}").T

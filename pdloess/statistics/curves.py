@@ -46,7 +46,10 @@ class Curves:
                 notes.inside = True
             return
         # A window with no more rows than the polynomial has terms is fitted exactly.
-        exact = windows.hi - windows.lo <= self.options.degree + 1
+        terms = self.options.degree + 1
+        if isinstance(self.size, np.ndarray) and self.size.min() > 2 * terms + 2:
+            return
+        exact = windows.hi - windows.lo <= terms
         if exact.any():
             repeats = np.diff(np.flatnonzero(exact & windows.on_row).searchsorted(targets.offsets))
             notes.repeating.update(self.batch.groups_of(2 * repeats > self.rows.counts))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..engine import threads
+from ..engine.kernels import PolynomialKernel
 from ..engine.segments import Array, runs, slices
-from ..engine.smoother import DIRECT_WORK, ONE, Method
+from ..engine.smoother import ONE, Method, worth_compiling
 from ..engine.windows import MAX_ROWS
 from ..options import Options
 from .layout import Chunk, Layout, Selection, Slots
@@ -61,12 +63,17 @@ class Model:
                 f"weights holds a negative value, {weights[negative].min():g}. Weights must be 0 "
                 "or more; use 0 or NaN to leave a row out."
             )
+
+    @cached_property
+    def method(self) -> Method:
+        options, longest = self.options, self.sizes.max(initial=0)
         fixed = options.bandwidth is None and options.span != "auto"
         window = options.neighbor_counts(longest) if fixed else longest
-        self.method = Method(
+        named = options.kernel if isinstance(options.kernel, PolynomialKernel) else None
+        return Method(
             options.kernel,
             options.degree,
-            large=y.size * int(window) > DIRECT_WORK,
+            large=worth_compiling(self.y.size * int(window), (named, options.degree)),
             workers=options.workers,
             trailing=not options.center,
             period=options.period,
@@ -85,7 +92,7 @@ class Model:
         alike = self.layout.shared and (self.weights is None or self.weights.ndim == 1)
         # Each thread copies a strip of series, which must be small, or small beside the data.
         roomy = self.cell_count >= (SHARED_CELLS if self.layout.length <= 2**16 else 512)
-        return alike and roomy and self.method.large
+        return alike and roomy
 
     def template(self) -> Batch:
         """All groups of one cell with no missing y."""

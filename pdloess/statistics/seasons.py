@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..engine.segments import Array, Points
-from ..engine.smoother import DIRECT_WORK
+from ..engine.smoother import worth_compiling
 from . import stl
 from .layout import Selection
 from .model import CHUNK, SHARED_CELLS, Batch, Model, Notes
@@ -20,12 +20,12 @@ def decompose(
     """
     seasons = settings.seasons
     outs = [model.new() for _ in range(4 + (len(seasons) if len(seasons) > 1 else 0))]
-    large = model.y.size * max(season.trend for season in seasons) > DIRECT_WORK
+    large = worth_compiling(model.y.size * max(season.trend for season in seasons), "stl")
     task = _Task(steps, settings, large, notes, outs)
 
     cells = None
     # Stacking pays if a batch holds several whole cells.
-    if model.has_many_alike and model.layout.length <= CHUNK // 8 and large and not settings.rounds:
+    if large and model.has_many_alike and model.layout.length <= CHUNK // 8 and not settings.rounds:
         complete = np.isfinite(model.y).all(axis=-1).ravel()
         template = _Grids(model.template(), task)
         if complete.sum() >= SHARED_CELLS and template.is_full:

@@ -93,7 +93,8 @@ def _share(
     """Fill `out` for the complete and the empty cells at once, and return the other cells."""
     options, own = model.options, at is None
     linear = not options.rounds and options.span != "auto"
-    if not (linear and model.has_many_alike and (at is None or at.shared)):
+    alike = model.has_many_alike and (at is None or at.shared)
+    if not (linear and alike and model.method.large):
         return None
     template = model.template()
     targets = template.targets(at)

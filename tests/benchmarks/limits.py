@@ -59,7 +59,9 @@ def small_call(**options):
 
 def wide_frame():
     da = cube()
-    return against_cube(pd.DataFrame(da.values.reshape(1980, -1), da.indexes["time"]), neighbors=360)
+    return against_cube(
+        pd.DataFrame(da.values.reshape(1980, -1), da.indexes["time"]), neighbors=360
+    )
 
 
 def day_of_year():

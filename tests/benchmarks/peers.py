@@ -62,7 +62,10 @@ def default():
 
 def bands():
     s = series(5000)
-    (ours, a), (peer, b) = timed(lambda: s.loess.fit().interval()), timed(lambda: scikit_misc(s, True))
+    (ours, a), (peer, b) = (
+        timed(lambda: s.loess.fit().interval()),
+        timed(lambda: scikit_misc(s, True)),
+    )
     return ours, peer, *errors(s, (a["estimate"], b), 3750, 2)
 
 

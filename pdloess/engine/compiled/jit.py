@@ -14,7 +14,8 @@ import numpy as np
 from ..kernels import PolynomialKernel
 from ..segments import Array
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _kernels: dict[str, Any] = {}
 
 
@@ -71,9 +72,8 @@ def frozen(value: Any) -> Any:
     return value._make(map(frozen, value)) if isinstance(value, tuple) else value  # type: ignore[attr-defined]
 
 
-@step
 def aligned(size: int) -> Array:
     """Scratch memory that starts on a cache line."""
     memory = np.empty(size + 8)
-    skip = (8 - np.int64(memory.ctypes.data) // 8 % 8) % 8
+    skip = -memory.ctypes.data // 8 % 8
     return memory[skip : skip + size]

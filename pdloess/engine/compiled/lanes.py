@@ -22,7 +22,7 @@ from numba.extending import intrinsic
 
 WIDTH = 8
 
-_DOUBLE, _INT, _INT32, _BIT = ir.DoubleType(), ir.IntType(64), ir.IntType(32), ir.IntType(1)
+_DOUBLE, _INT, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(_DOUBLE, WIDTH)
 _trace = threading.local()
 
@@ -152,16 +152,6 @@ def maximum(a: Lanes, b: Any) -> Lanes:
     return where(a > b, a, b)
 
 
-def lane_powers(base: Lanes) -> tuple[Lanes, Lanes]:
-    """``base ** lane`` and ``base ** WIDTH``, for a base that is the same in every lane."""
-    powers: Any = 1.0
-    for bit in (1, 2, 4):
-        has_bit = ir.Constant(ir.VectorType(_BIT, WIDTH), [bool(i & bit) for i in range(WIDTH)])
-        powers = where(Mask(has_bit), powers * base, powers)
-        base = base * base
-    return powers, base
-
-
 def transpose(rows: Sequence[Any]) -> list[Lanes]:
     """Transpose a square of lanes, padding missing rows with zeros."""
     vectors = [_vector(row) for row in rows] + [_vector(0.0)] * (WIDTH - len(rows))
@@ -197,6 +187,12 @@ class Index:
 
     def __sub__(self, other: Index | int) -> Index:
         return Index(_trace.builder.sub(self.ir, _integer(other)))
+
+    def halved(self, times: int) -> Index:
+        return Index(_trace.builder.ashr(self.ir, _INT(times)))
+
+    def round_down(self, power_of_two: int) -> Index:
+        return Index(_trace.builder.and_(self.ir, _INT(-power_of_two)))
 
     def at_most(self, other: Index | int) -> Index:
         smaller = _trace.builder.icmp_signed("<", self.ir, _integer(other))
@@ -270,9 +266,10 @@ class Memory:
     def gather(self, indices: Sequence[Index]) -> Lanes:
         return self._widen(_assemble([_trace.builder.load(self._pointer(i)) for i in indices]))
 
-    def scatter(self, indices: Sequence[Index], value: Lanes) -> None:
+    def scatter(self, indices: Sequence[Index], value: Any) -> None:
+        """Store each lane at its index. Where indices repeat, the lowest lane wins."""
         vector = self._narrow(value)
-        for lane, index in enumerate(indices):
+        for lane, index in reversed(list(enumerate(indices))):
             element = _trace.builder.extract_element(vector, _INT32(lane))
             _trace.builder.store(element, self._pointer(index))
 
@@ -344,6 +341,9 @@ def traced(function: Callable[..., None]) -> Any:
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             _trace.context, _trace.builder = context, builder
+            # Otherwise vectors that spill to the stack straddle cache lines.
+            builder.function.attributes.alignstack = 8 * WIDTH
+            builder.function.attributes.add("norecurse")  # llvmlite skips a set with no flag
             arguments = zip(kinds, values, constant)
             function(*(k.literal_value if c else _wrap(k, v) for k, v, c in arguments))
             return context.get_dummy_value()

@@ -58,7 +58,9 @@ def build(rows: Rows, variant: Variant, workers: int | None) -> Panels:
     compiled, rows = _build_for(variant), frozen(rows)
     for level, count in enumerate(counts):
         jobs = [(level, part.start, part.stop) for part in slices(count, _SLICE)]
-        threads.run(lambda job: compiled(rows, panels, *job), jobs, workers)
+        threads.run(
+            lambda job: compiled(rows, panels, *job, np.empty((NOISE + 1, LEAF))), jobs, workers
+        )
     return panels
 
 
@@ -153,9 +155,8 @@ def _copy_children(
 def _build_for(variant: Variant) -> Any:
     code, nodes, run = variant.code, node_count(variant), field(variant, 1) - HEADER
 
-    def build(rows: Rows, panels: Panels, level: int, start: int, stop: int) -> None:
+    def build(rows: Rows, panels: Panels, level: int, start: int, stop: int, source: Array) -> None:
         table, levels = panels
-        source = np.empty((NOISE + 1, LEAF))
         for number in range(start, stop):
             row, panel = number * LEAF << level, levels[level] + number
             # A panel that straddles two series is never used, so its contents do not matter.

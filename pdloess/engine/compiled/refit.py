@@ -34,8 +34,12 @@ def refit(
     else:
         panels = tree.no_panels()
     compiled, inputs = _refit_for(variant), (frozen(rows), panels, frozen(windows))
-    parts = slices(len(widths), _SLICE)
-    threads.run(lambda part: compiled(*inputs, part.start, part.stop, deriv, out), parts, workers)
+
+    def refit_slice(part: slice) -> None:
+        ranges, chosen = np.empty((2, 2 * len(panels.table) + 2), np.int64)
+        compiled(*inputs, part.start, part.stop, deriv, out, ranges, chosen)
+
+    threads.run(refit_slice, slices(len(widths), _SLICE), workers)
 
 
 class _Point(NamedTuple):
@@ -183,10 +187,16 @@ def _refit_for(variant: Variant) -> Any:
     code = variant.code
 
     def refit(
-        rows: Rows, panels: Panels, windows: Windows, start: int, stop: int, deriv: int, out: Local
+        rows: Rows,
+        panels: Panels,
+        windows: Windows,
+        start: int,
+        stop: int,
+        deriv: int,
+        out: Local,
+        ranges: Array,
+        chosen: Array,
     ) -> None:
-        ranges = np.empty(2 * len(panels.table) + 2, np.int64)
-        chosen = np.empty(len(panels.table) + 1, np.int64)
         while start < stop:
             end = _group_end(windows, start, stop)
             range_count, panel_count = _cover(panels, windows, start, end - 1, ranges, chosen)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..polynomials import Polynomial, Value, combine, dot, powers
 from ..terms import select_terms
-from .lanes import Index, Lanes, Mask, when, where
+from .lanes import Index, Lanes, Mask, Memory, when, where
 
 
 class Targets(NamedTuple):
@@ -16,10 +16,14 @@ class Targets(NamedTuple):
 
     windows: Any
     first: Index
-    number: Index
+    number: Any
 
     def load(self, field: str) -> Lanes:
-        return getattr(self.windows, field).load(self.first, self.number)
+        values = getattr(self.windows, field)
+        return (values.load_or_only if field == "spread" else values.load)(self.first, self.number)
+
+    def store(self, memory: Memory, value: Any, offset: Index | int = 0) -> None:
+        memory.store(self.first + offset, value, self.number)
 
 
 class Estimate:
@@ -35,7 +39,7 @@ class Estimate:
         deriv: Index,
     ) -> None:
         self.targets, self.basis, self.scale, self.deriv = targets, basis, scale, Lanes.of(deriv)
-        spread = targets.windows.spread.load_or_only(targets.first, targets.number) * scale
+        spread = targets.load("spread") * scale
         on_row = targets.load("on_row") > 0.0
         kept, self.leverage = select_terms(basis, norms, inverses, on_row, spread)
         self.weight = norms[0]
@@ -57,20 +61,18 @@ class Estimate:
 
     def store(self, out: Any, projections: list[Lanes], level: Lanes, variance: Any) -> None:
         """Store what is wanted, given the projections of ``y - level`` on the basis."""
-        _, first, number = self.targets
-        value = dot(self.gains, projections) * self.per_x + self.pick([level, 0.0])
-        out.value.store(first, value, number)
+        store = self.targets.store
+        store(out.value, dot(self.gains, projections) * self.per_x + self.pick([level, 0.0]))
         with when(out.weight.size):
-            out.weight.store(first, self.weight, number)
+            store(out.weight, self.weight)
         with when(out.leverage.size):
-            out.leverage.store(first, self.leverage, number)
+            store(out.leverage, self.leverage)
         if variance is not None:
-            out.variance.store(first, variance * self.per_x * self.per_x, number)
+            store(out.variance, variance * self.per_x * self.per_x)
         with when(out.polynomial.size):
             stretch = powers(self.targets.load("h") * self.scale, len(self.basis))
             for j, c in enumerate(combine(self.gains, self.basis)):
-                position = first + j * out.polynomial.row_length
-                out.polynomial.store(position, c * stretch[j] * self.per_x, number)
+                store(out.polynomial, c * stretch[j] * self.per_x, j * out.polynomial.row_length)
 
 
 def all_of(conditions: list[Mask]) -> Mask:

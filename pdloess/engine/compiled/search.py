@@ -98,7 +98,11 @@ def _search(
         last = min(stop, target_offsets[series + 1])
         for i in range(np.uint64(start), np.uint64(last)):
             x0 = targets[i]
-            middle = _seek(x, middle, end, x0, 0.0)
+            if middle + 1 < end and _at(x, middle) < x0 == _at(x, middle + 1):
+                middle += 1
+            else:
+                middle = _seek(x, middle, end, x0, 0.0)
+            settled = False
             if trailing:
                 right = _seek(x, right, end, x0, _TINY)
                 if k:
@@ -106,16 +110,24 @@ def _search(
                     half_width = max(x0 - _at(x, run), 0.0)
             elif k:
                 run = _nearest_run(x, run, end - k, k, x0)
-                half_width = max(x0 - _at(x, run), _at(x, run + k - 1) - x0)
-                if k > 1 and _at(x, run + k - 2) - x0 < half_width * margin:
-                    right = max(right, run + k - 1)
-            radius = half_width * margin
-            left = _seek(x, left if closed else max(left, run), end, x0, -radius)
-            if not trailing:
-                right = _seek(x, right, end, x0, max(radius, _TINY))
+                before, after = x0 - _at(x, run), _at(x, run + k - 1) - x0
+                half_width = max(before, after)
+                if k > 2 and not closed:
+                    # Without ties at its ends, the window is the run less the rows at distance h.
+                    radius = half_width * margin
+                    first, stop_row = run + (before > radius), run + k - (after >= radius)
+                    inner = max(x0 - _at(x, run + 1), _at(x, run + k - 2) - x0)
+                    settled = inner < radius and first >= left and stop_row >= right
+                    if settled:
+                        left, right = first, stop_row
+            if not settled:
+                radius = half_width * margin
+                left = _seek(x, left, end, x0, -radius)
+                if not trailing:
+                    right = _seek(x, right, end, x0, max(radius, _TINY))
 
             h[i], lo[i], mid[i], hi[i] = half_width, left, middle, right
-            on_row[i] = (middle < end) & (_at(x, min(middle, end - 1)) == x0)
+            on_row[i] = middle < end and _at(x, middle) == x0
             flat[i] = all_at_edge = k > 0 and (half_width == 0 or left >= right)
             if all_at_edge:
                 radius = half_width * (1 + EDGE)

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import threads
 from ..polynomials import dot
-from ..segments import Array
-from .jit import aligned, kernel, step
+from ..segments import Array, slices
+from .jit import aligned, frozen, kernel, step
 from .lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, transpose, when, where
+from .outwards import sum_outwards
 
 STRIP = 4 * WIDTH
 _PARTS = range(0, STRIP, WIDTH)
+_JOB_STEPS = 2**15
 
 
 class View(NamedTuple):
@@ -25,21 +31,23 @@ class View(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """Estimates as dot products with the power sums at `edges`: left edge, target, right edge."""
+    """Estimates as dot products with the power sums to the left edge, target and right edge."""
 
     x: Array
     weight: Array
     blocks: Array
     centre: Array
     scale: Array
-    edges: Array
+    lo: Array
+    mid: Array
+    hi: Array
     #: By edge, target and power.
     coefficients: Array
 
     @classmethod
     def empty(cls) -> Sweep:
-        none, edges = np.empty(0), np.empty((3, 0), np.int32)
-        return cls(none, none, np.zeros(1, np.int64), none, none, edges, np.empty((3, 0, 1)))
+        none, (lo, mid, hi) = np.empty(0), np.empty((3, 0), np.int32)
+        return cls(none, none, np.zeros(1, np.int64), none, none, lo, mid, hi, np.empty((3, 0, 1)))
 
 
 class Dense(NamedTuple):
@@ -48,6 +56,32 @@ class Dense(NamedTuple):
     lo: Array
     offsets: Array
     shares: Array
+
+
+def smooth(
+    source: View,
+    rows: int,
+    sink: View,
+    plan: tuple[Sweep, Dense],
+    minuends: Array,
+    keep_level: bool,
+    workers: int | None,
+) -> Array:
+    """Write the estimates from the first `rows` positions of `source`, and count finite values.
+
+    `minuends` are the positions in `source` to subtract the estimates from, if any.
+    """
+    sweep, dense = plan
+    compiled, finite = _kernel_for(sweep.coefficients.shape[-1]), np.empty(len(source.series))
+    inputs = frozen(source), rows, sink, frozen(sweep), frozen(dense), minuends, float(keep_level)
+
+    def smooth_slice(part: slice) -> None:
+        scratch = (aligned(len(view.positions) * STRIP) for view in (source, sink))
+        compiled(*inputs, part.start, part.stop, finite, *scratch)
+
+    work = len(source.positions) + len(sink.positions) + len(dense.shares) // 32
+    threads.run(smooth_slice, slices(len(finite), STRIP * max(1, _JOB_STEPS // work)), workers)
+    return finite
 
 
 @traced
@@ -102,33 +136,22 @@ def _count_finite(strip: Memory, rows: Index, finite: Memory, first: Index) -> N
 def _sweep_block(
     terms: int, sweep: Any, block: Index, keep: Lanes, strip: Memory, part: Index, out: Memory
 ) -> None:
-    """One block's estimates for eight series, in three passes outwards from its anchor row."""
-    first, stop, targets = (
-        sweep.blocks.index(block),
-        sweep.blocks.index(block + 1),
-        sweep.edges.row_length,
-    )
-    anchor = sweep.edges.index(targets + first)
-    level = strip.load(sweep.edges.index(stop - 1) * STRIP + part)
+    """One block's estimates for eight series."""
+    first, stop = sweep.blocks.index(block), sweep.blocks.index(block + 1)
+    level = strip.load(sweep.lo.index(stop - 1) * STRIP + part)
     centre, scale = sweep.centre[block], sweep.scale[block]
 
-    for side, direction in enumerate((-1, 1, 1)):
-        sums = [Sum() for _ in range(terms)]
-        with loop(0, stop - first) as done:
-            target = first + done if direction > 0 else stop - 1 - done
-            entry = targets * side + target
-            later = done.at_most(1)
-            previous = anchor + (sweep.edges.index(entry - later * direction) - anchor) * later
-            with loop(*(previous, sweep.edges.index(entry))[::direction]) as row:
-                t = (sweep.x[row] - centre) * scale
-                term = sweep.weight[row] * (strip.load(row * STRIP + part) - level)
-                for total in sums:
-                    total.add(term)
-                    term = term * t
-            coefficients = [sweep.coefficients[entry * terms + m] for m in range(terms)]
-            so_far = out.load(target * STRIP + part) if side else level * keep
-            share = dot(coefficients, (total.value for total in sums))
-            out.store(target * STRIP + part, so_far + share)
+    def row_terms(row: Index) -> Iterator[Lanes]:
+        t = (sweep.x[row] - centre) * scale
+        term = sweep.weight[row] * (strip.load(row * STRIP + part) - level)
+        return accumulate([t] * (terms - 1), mul, initial=term)
+
+    def gather(side: int, target: Index, sums: list[Lanes]) -> None:
+        entry, place = (sweep.lo.size * side + target) * terms, target * STRIP + part
+        share = dot((sweep.coefficients[entry + m] for m in range(terms)), sums)
+        out.store(place, share + (out.load(place) if side else level * keep))
+
+    sum_outwards((sweep.lo, sweep.mid, sweep.hi), first, stop, terms, row_terms, gather)
 
 
 @traced
@@ -172,7 +195,7 @@ def _consecutive(offsets: Array, first: int, stop: int) -> int:
 
 
 @cache
-def kernel_for(terms: int) -> Any:
+def _kernel_for(terms: int) -> Any:
     def smooth_strips(
         source: View,
         rows: int,
@@ -184,8 +207,9 @@ def kernel_for(terms: int) -> Any:
         start: int,
         stop: int,
         finite: Array,
+        strip: Array,
+        out: Array,
     ) -> None:
-        strip, out = aligned(len(source.positions) * STRIP), aligned(len(sink.positions) * STRIP)
         source_runs = _consecutive(source.positions, 0, len(source.positions))
         sink_runs = _consecutive(sink.positions, 0, len(sink.positions))
         for first in range(start, stop, STRIP):
