@@ -122,7 +122,8 @@ def origin_of(values: Array) -> int:
 
 def _difference(values: Array, origin: int) -> Array:
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(values.mask, np.nan, _difference(values.data, origin))
+        filled = values.filled(values.min() if values.count() else 0)
+        return np.where(values.mask, np.nan, _difference(filled, origin))
     if values.dtype.kind == "f" or not values.size:
         floats = values.astype(np.float64, copy=False)
         # An origin can have more digits than a float, so it comes off in two parts.

@@ -108,7 +108,8 @@ def test_grouped_dataframe_recipe(rng):
     def add_trend(part):
         return part.assign(trend=part.loess.smooth("y", x="x", by="g"))
 
-    result = dd.from_pandas(table, npartitions=5).shuffle("g").map_partitions(add_trend)
+    lazy = dd.from_pandas(table, npartitions=5).shuffle("g")
+    result = lazy.map_partitions(add_trend, meta={**lazy.dtypes, "trend": float})
     close(result.compute().sort_index()["trend"], add_trend(table)["trend"])
 
 

@@ -27,7 +27,8 @@ def agree(ours, theirs):
         (150, 12, {}),
         (40, 12, {}),
         (151, 7, {"robust": True}),
-        (200, 2, {"robust": True}),
+        (200, 2, {"robust": False}),
+        (200, 4, {"robust": True}),
         (150, 12, {"seasonal": 35, "trend": 201, "low_pass": 15}),
         (150, 12, {"seasonal_degree": 0, "trend_degree": 0, "low_pass_degree": 0}),
         (9000, 6, {}),
@@ -39,6 +40,17 @@ def test_agrees_with_statsmodels(n, period, options, route):
     ours = pdloess.decompose(y, period=period, **options)
     agree(ours, (theirs.trend, theirs.seasonal, theirs.resid))
     close(ours.robustness_weights, theirs.weights, 1e-5)
+
+
+@pytest.mark.parametrize(("n", "period"), [(200, 2), (37, 12), (22, 7)])
+def test_rounding_does_not_decide_robust_weights(n, period, rng):
+    # Here the median residual collapses, and statsmodels' own result turns on its rounding errors.
+    y = signal(n, period)
+    trends = [
+        pdloess.decompose(y + rng.normal(0, 1e-14, n), period=period, robust=True).trend
+        for _ in range(3)
+    ]
+    close(np.ptp(trends, axis=0), 0, 1e-5)
 
 
 def test_passes_and_rounds():

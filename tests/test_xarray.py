@@ -8,7 +8,9 @@ import pdloess
 from .helpers import close, forced
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Consolidated metadata", "ignore:numpy.ndarray size changed"
+    "ignore:Consolidated metadata",
+    "ignore:The specified chunks separate",
+    "ignore:numpy.ndarray size changed",
 )
 
 

@@ -100,6 +100,8 @@ def _date_columns(table: Table) -> list[Hashable]:
 
 def group(table: Table, by: Any) -> tuple[Array, pd.Index]:
     """Each row's group number, -1 if its key is missing, and the groups' keys in order."""
+    # A Grouper on its own would number the rows in order of time.
+    by = [by] if isinstance(by, pd.Grouper) else by
     try:
         grouped = table.groupby(by, sort=True, observed=True, dropna=True)
     except KeyError as error:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.kernels import KERNELS
-from ..engine.robust import bisquare
+from ..engine.robust import TINY, bisquare
 from ..engine.segments import Array, Points, ranges
 from ..engine.smoother import ONE, Method, Smoother
 from ..engine.terms import Wanted
@@ -174,7 +174,7 @@ class Decomposer:
                 seasonal = self._seasonal(y - trend, weights)
                 trend = self._trend(y - seasonal, weights)
             if remaining:
-                weights = self._weights(y - trend - seasonal)
+                weights = self._weights(y, y - trend - seasonal)
         return trend, seasonal, weights
 
     def _seasonal(self, detrended: Array, weights: Array | None) -> Array:
@@ -205,9 +205,12 @@ class Decomposer:
             _interpolate(trend, self.grid)
         return trend
 
-    def _weights(self, residuals: Array) -> Array:
+    def _weights(self, y: Array, residuals: Array) -> Array:
         rows, sizes = self.grid.subset(self.seen), np.abs(residuals[self.seen])
         scale = 6 * rows.median(sizes)
+        # Short series can come to fit most values exactly. Rounding must not then set the weights.
+        if (scale < TINY * rows.max(np.abs(y[self.seen]))).any():
+            scale = np.maximum(scale, TINY * rows.median(np.abs(y[self.seen])))
         z = sizes / rows.each(np.where(scale > 0, scale, np.inf))
         weights = np.zeros(len(residuals))
         weights[self.seen] = np.where(z <= 0.001, 1.0, np.where(z > 0.999, 0.0, bisquare(z)))
