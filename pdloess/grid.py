@@ -104,12 +104,8 @@ def find_grid(stamps: Stamps, axis: Axis, layout: Layout) -> Grid:
 
 def _month_numbers(stamps: Stamps, order: Array, rows: Points) -> Points | None:
     """Months since year 0, if each series keeps to about one place in the month."""
-    if stamps.calendar:
-        names = "year", "month", "day", "daysinmonth"
-        year, month, day, days = (stamps.calendar_field(name)[order] for name in names)
-    else:
-        t = pd.DatetimeIndex(stamps.wall_clock()[order])
-        year, month, day, days = map(np.asarray, (t.year, t.month, t.day, t.days_in_month))
+    names = "year", "month", "day", "daysinmonth"
+    year, month, day, days = (stamps.calendar_field(name, order) for name in names)
     drift = np.minimum(*(rows.max(place) - rows.min(place) for place in (day, days - day)))
     months = Points(year * 12.0 + month, rows.offsets)
     return months if drift.max() <= 3 and months.steps().min() > 0 else None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .engine.segments import Array
-from .errors import import_extra
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "integer-na", "decimal", "empty"}
 
@@ -54,7 +55,7 @@ def real_values(values: Any, name: str) -> Array:
 class Stamps(NamedTuple):
     """Values of x in one of three forms: numbers, datetime64 in UTC, or timedelta64."""
 
-    #: Integers are masked where missing. cftime dates are the time since the year 2000 began.
+    #: Integers are masked where missing. cftime dates are the time since their day zero.
     values: Array
     zone: Any = None
     calendar: str | None = None
@@ -78,12 +79,11 @@ class Stamps(NamedTuple):
         local = pd.DatetimeIndex(self.values.ravel(), tz="UTC").tz_convert(self.zone)
         return local.tz_localize(None).to_numpy().reshape(self.values.shape)
 
-    def calendar_field(self, name: str) -> Array:
-        """An attribute of each cftime date, such as "year". Missing dates borrow another's."""
-        assert self.dates is not None
-        missing = np.isnat(self.values)
-        dates = np.where(missing, self.dates[~missing][0], self.dates)
-        return np.array([getattr(date, name) for date in dates.flat]).reshape(dates.shape)
+    def calendar_field(self, name: str, positions: Array) -> Array:
+        """An attribute, such as "year", of the dates at `positions`."""
+        if self.dates is not None:
+            return _integers(attrgetter(name), self.dates[positions])
+        return np.asarray(getattr(pd.DatetimeIndex(self.wall_clock()[positions]), name))
 
 
 def read_stamps(values: Any, name: str) -> Stamps:
@@ -124,13 +124,17 @@ def read_stamps(values: Any, name: str) -> Stamps:
 
 
 def _read_objects(values: Array, name: str) -> Stamps:
-    if holds_numbers(values):
-        return Stamps(real_values(values, name))
     missing = pd.isna(values)
     present = values[~missing]
-    if type(present[0]).__module__.startswith("cftime"):
-        return _read_cftime(values, missing)
     kind = pd.api.types.infer_dtype(present)
+    if kind in _NUMBERS:
+        whole = kind == "integer"
+        return read_stamps(
+            pd.array(values, "Int64") if whole and values.ndim == 1 else real_values(values, name),
+            name,
+        )
+    if type(present[0]).__module__.startswith("cftime"):
+        return _read_cftime(values, missing, name)
     if kind == "date":
         return Stamps(np.where(missing, None, values).astype("M8[us]"))  # type: ignore[call-overload]
     if kind in ("datetime", "datetime64"):
@@ -144,12 +148,22 @@ def _read_objects(values: Array, name: str) -> Stamps:
     raise _not_an_axis(name, f"values such as {present[0]!r}")
 
 
-def _read_cftime(dates: Array, missing: Array) -> Stamps:
-    cftime = import_extra("cftime", "cftime", "A cftime axis")
+def _read_cftime(dates: Array, missing: Array, name: str) -> Stamps:
     present = dates[~missing]
+    calendars = {getattr(date, "calendar", "another") for date in present}
+    if len(calendars) > 1:
+        raise TypeError(f"{name} mixes the calendars {sorted(calendars)}. Convert it to one.")
+    # Several times quicker than cftime.date2num.
+    ticks = _integers(methodcaller("toordinal"), present)
+    for field, size in (("hour", 24), ("minute", 60), ("second", 60), ("microsecond", 10**6)):
+        ticks = ticks * size + _integers(attrgetter(field), present)
     elapsed = np.full(dates.shape, np.timedelta64("NaT", "us"))
-    elapsed[~missing] = cftime.date2num(present, "microseconds since 2000-01-01").astype("m8[us]")
-    return Stamps(elapsed, calendar=present[0].calendar, dates=dates)
+    elapsed[~missing] = ticks.view("m8[us]")
+    return Stamps(elapsed, calendar=calendars.pop(), dates=dates)
+
+
+def _integers(read: Callable[[Any], int], dates: Array) -> Array:
+    return np.fromiter(map(read, dates), np.int64, len(dates))
 
 
 def _not_an_axis(name: str, found: str) -> TypeError:

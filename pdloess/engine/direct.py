@@ -14,8 +14,8 @@ from .segments import Array, offsets_of, ranges, size_classes, slices
 from .terms import Local, Rows, Wanted, reciprocal, select_terms
 from .windows import Windows
 
-#: Targets times window rows in one block, which keeps a block's arrays in the cache.
-BLOCK = 2**15
+#: Targets times window rows in one block. Smaller blocks leave threads waiting for the GIL.
+BLOCK = 2**17
 
 
 class _Solution(NamedTuple):

@@ -19,7 +19,8 @@ from .windows import Reach, Windows, locate, search
 DIRECT_WORK = 2**16
 #: ...unless the process has made this many such calls, and so is likely to make more.
 DIRECT_CALLS = 30
-#: Windows this short are quicker to orthogonalise than to sweep.
+#: Windows this short are quicker to orthogonalise than to sweep. Variances make the sweep
+#: dearer, and stacking makes it cheaper.
 SHORT_WINDOW = 16
 #: The fewest series with the same x that are quicker to sweep side by side.
 STACK_HEIGHT = 4
@@ -147,7 +148,8 @@ class Smoother:
             return Local.empty(0, degree, wanted)
         height = self._height
         stacked = height > 0 and self._are_stacked(windows)
-        if not self.method.compiled or _all_short(windows, SHORT_WINDOW / (4 if stacked else 1)):
+        short = SHORT_WINDOW * (3 if wanted.variance else 1) / (4 if stacked else 1)
+        if not self.method.compiled or _all_short(windows, short):
             return self._refit(rows, windows, degree, wanted)
 
         from .compiled.jit import Variant
