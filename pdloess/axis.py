@@ -156,7 +156,7 @@ def _share_of_year(stamps: Stamps) -> Array:
     if not present.any():
         return np.full(times.shape, np.nan)
     known = times if present.all() else times[present]
-    ends = [known.view(np.int64).argmin(), known.view(np.int64).argmax()]
+    ends = [int(known.view(np.int64).argmin()), int(known.view(np.int64).argmax())]
     if stamps.dates is None:
         first, last = known.flat[ends].astype("M8[Y]")
         new_years = np.arange(first, last + np.timedelta64(2, "Y")).astype("M8[s]")

@@ -71,7 +71,7 @@ def decompose(front: Front, given: dict[str, Any]) -> Decomposition:
         )
     grid = find_grid(shared[0], front.axis, shared[1])
     periods = [grid.infer_period()] if given["period"] is None else _listed(given["period"])
-    counts = [grid.count(period, front.axis) for period in periods]
+    counts = [grid.steps_in(period, front.axis) for period in periods]
     if not counts or len(set(counts)) < len(counts):
         raise ValueError(
             f"period={given['period']!r} is empty or has repeats. Pass each period once."

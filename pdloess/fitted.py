@@ -55,7 +55,7 @@ class Fit:
 
     @property
     def robustness_weights(self) -> Any:
-        """Each fitted row's weight from the last robust round: 0 for an outlier, 1 if not robust."""
+        """Each fitted row's weight in the last round: 0 for an outlier, 1 if not robust."""
         return self._front.each(smoothing.robustness_weights, [Quantity("weights", "number")])[0]
 
     def predict(self, at: Any = None, *, deriv: int = 0, per: Length | None = None) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .axis import Axis
 from .durations import DAY
@@ -30,6 +29,8 @@ class Grid(NamedTuple):
     step: float
     #: If steps are calendar months, how many.
     months: int | None = None
+    #: Steps are days, but two days of the week never occur.
+    skips_weekends: bool = False
 
     def infer_period(self) -> int:
         if self.months is not None and self.months < 12 and 12 % self.months == 0:
@@ -39,8 +40,13 @@ class Grid(NamedTuple):
             'cycle, such as period=7, or for time x a duration, such as period="1 year".'
         )
 
-    def count(self, period: Any, axis: Axis) -> int:
+    def steps_in(self, period: Any, axis: Axis) -> int:
         """The steps in a period."""
+        if is_number(period) and self.skips_weekends and period not in (7, 365):
+            raise ValueError(
+                f"period={period!r} is ambiguous: x skips weekends, and steps would count them. "
+                'Pass a duration such as "7D", or to count rows, pass row numbers as x.'
+            )
         if is_number(period) or not axis.is_time:
             return whole_number("period", period, 2, hint=" It counts steps of x.")
         steps = axis.length("period", period) / self.step
@@ -98,13 +104,15 @@ def find_grid(stamps: Stamps, axis: Axis, layout: Layout) -> Grid:
             "longer step."
         )
     if months is None:
-        return Grid(steps, step)
+        daily = axis.kind == "dates" and step == DAY and size >= 14
+        weekdays = np.unique(stamps.calendar_field("day_of_week", order)) if daily else ()
+        return Grid(steps, step, skips_weekends=len(weekdays) == 5)
     return Grid(steps, axis.length("period", f"{step:.0f} months"), round(step))
 
 
 def _month_numbers(stamps: Stamps, order: Array, rows: Points) -> Points | None:
     """Months since year 0, if each series keeps to about one place in the month."""
-    names = "year", "month", "day", "daysinmonth"
+    names = "year", "month", "day", "days_in_month"
     year, month, day, days = (stamps.calendar_field(name, order) for name in names)
     drift = np.minimum(*(rows.max(place) - rows.min(place) for place in (day, days - day)))
     months = Points(year * 12.0 + month, rows.offsets)

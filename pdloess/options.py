@@ -83,7 +83,8 @@ class Options:
         """k for series of n rows."""
         if self.neighbors is not None:
             return np.minimum(min(self.neighbors, 2**62), n)
-        share = self.span * n  # type: ignore[operator]
+        assert isinstance(self.span, float)
+        share = self.span * n
         k = np.ceil(share - 1e-7) if self.rounding == "ceil" else np.floor(share + 1e-7)
         return np.minimum(np.maximum(k, 1).astype(np.int64), n)
 
@@ -120,8 +121,8 @@ def _read_window(given: dict[str, Any], axis: Axis) -> dict[str, Any]:
         window["span"] = float(span)
     elif not (isinstance(span, str) and span == "auto"):
         raise (ValueError if is_number(span) or isinstance(span, str) else TypeError)(
-            f'span={span!r} is not valid. Pass the share of rows in a window, in (0, 1], or "auto". '
-            "For a number of rows use neighbors, and for a distance use bandwidth."
+            f"span={span!r} is not valid. Pass the share of rows in a window, in (0, 1], or "
+            '"auto". For a number of rows use neighbors, and for a distance use bandwidth.'
         )
     return window
 

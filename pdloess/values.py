@@ -46,7 +46,7 @@ def real_values(values: Any, name: str) -> Array:
     check_real(values.dtype, name)
     dtype = float_dtype(values.dtype)
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(dtype).filled(np.nan)
+        return np.ma.filled(values.astype(dtype), np.nan)
     if isinstance(values.dtype, np.dtype):
         return np.asarray(values).astype(dtype, copy=False)
     return values.to_numpy(dtype=dtype, na_value=np.nan)
@@ -82,7 +82,7 @@ class Stamps(NamedTuple):
     def calendar_field(self, name: str, positions: Array) -> Array:
         """An attribute, such as "year", of the dates at `positions`."""
         if self.dates is not None:
-            return _integers(attrgetter(name), self.dates[positions])
+            return _integers(attrgetter(name.replace("_", "")), self.dates[positions])
         return np.asarray(getattr(pd.DatetimeIndex(self.wall_clock()[positions]), name))
 
 

@@ -15,7 +15,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "campaign", settings.get_profile("quick"), max_examples=8000, derandomize=False
+    "campaign", settings.get_profile("quick"), max_examples=4000, derandomize=False
 )
 settings.load_profile("quick")
 

@@ -82,6 +82,12 @@ def test_blocks_stay_bounded():
     assert np.prod(result.data.chunksize) * 8 <= 32 * 2**20
 
 
+def test_new_chunks_nest_in_the_old():
+    steps = dask.array.zeros((20_000, 100, 50), chunks=(500, 18, -1))
+    result = xr.DataArray(steps, dims=("time", "lat", "lon")).loess.smooth("time")
+    assert result.chunks[1:] == ((3,) * 33 + (1,), (50,))
+
+
 def test_lazy_data_warn_and_refuse_from_x_alone(da):
     with dask.config.set(scheduler=refuse):
         with pytest.warns(pdloess.LoessWarning, match="repeats the data"):

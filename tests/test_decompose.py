@@ -167,6 +167,7 @@ DAYS = pd.date_range("2020", periods=400)
         (DAYS.insert(0, DAYS[0] - pd.Timedelta("7h")), {"period": 7}, "not evenly.*resample"),
         (DAYS.insert(0, pd.Timestamp("1970")), {"period": 7}, "widest gap runs from 1970"),
         (DAYS, {"period": "36h"}, "1.5 steps"),
+        (DAYS[DAYS.day_of_week < 5], {"period": 5}, "skips weekends"),
         (DAYS, {"period": 1}, "period=1"),
         (DAYS, {"period": [7, "7D"]}, "repeats"),
         (DAYS, {"period": 7, "seasonal": 8}, "seasonal=8 is even"),

@@ -235,3 +235,20 @@ def test_a_fit_is_immutable_and_picklable(container):
             close(member, expected, 0)
     with pytest.raises(AttributeError):
         fit.fitted = y
+
+
+def test_derived_x_is_not_looked_up_by_its_inherited_name():
+    x, y = sample()
+    frame = pd.DataFrame({"dose": x + 1, "y": y})
+    for data in (frame, frame.set_index("dose").to_xarray()):
+        with pytest.raises(ValueError, match="x was passed as values"):
+            data.loess.fit(x=np.log(data["dose"])).predict(data)
+        close(data.loess.fit(x=data["dose"]).predict(data)["y"], pdloess.smooth(y, x=x))
+
+
+def test_a_shifted_coordinate_means_its_values(da):
+    fit = da.loess.fit("time")
+    later = da["time"][:5] + np.timedelta64(9, "D")
+    xr.testing.assert_identical(fit.predict(later), fit.predict(later.values))
+    with pytest.raises(KeyError, match="no coordinate 'time'"):
+        fit.predict(da.drop_vars("time"))

@@ -54,6 +54,8 @@ def test_arguments_may_be_names_series_or_arrays(table):
     assert_frame_equal(table.loess.smooth(**own), expected)
     arrays = {name: values.to_numpy() for name, values in own.items()}
     close(table["temp"].loess.smooth(**arrays), expected["temp"])
+    listed = {name: list(values) for name, values in own.items()}
+    close(table["temp"].loess.smooth(**listed), expected["temp"])
     indexed = table.set_index(["station", "date"])
     close(indexed.loess.smooth("temp", by="station", weights="w"), expected["temp"])
     close(

@@ -114,3 +114,18 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"pip install matplotlib.*'plot' extra"):
         pdloess.fit(np.arange(30)).plot()
+
+
+def test_with_numba_switched_off():
+    script = "import pdloess; print(pdloess.smooth(range(500))[7].round(6))"
+    assert run(script, NUMBA_DISABLE_JIT="1") == ["7.0"]
+
+
+def test_on_a_processor_without_wide_vectors(tmp_path):
+    script = """
+        import numpy as np, pdloess
+        x = np.arange(900.0)
+        for y in (x, np.tile(x, (40, 1))):
+            print(np.abs(pdloess.smooth(y, degree=1) - y).max() < 1e-9)
+    """
+    assert run(script, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == ["True"] * 2

@@ -9,7 +9,6 @@ from .helpers import close, forced
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Consolidated metadata",
-    "ignore:The specified chunks separate",
     "ignore:numpy.ndarray size changed",
 )
 
@@ -145,7 +144,8 @@ def model_output(da):
         {"title": "test"},
     )
     ds["time"].attrs["bounds"] = "time_bnds"
-    ds["time"].encoding["units"] = "days since 1990-01-01"
+    for name in ("time", "time_bnds"):
+        ds[name].encoding = {"units": "days since 1990-01-01", "dtype": "f8"}
     ds["tas"].encoding = {
         "dtype": "i2",
         "scale_factor": 0.01,
@@ -167,7 +167,7 @@ def test_a_dataset_passes_other_variables_through(model_output):
 
 
 @pytest.mark.parametrize("decode_coords", [True, "all"])
-@pytest.mark.parametrize("chunks", [None, {"time": 50}])
+@pytest.mark.parametrize("chunks", [None, {}])
 @pytest.mark.parametrize("engine", ["netcdf4", "zarr"])
 def test_round_trip_from_a_packed_file(model_output, engine, chunks, decode_coords, tmp_path):
     def write(ds, name):
@@ -176,7 +176,7 @@ def test_round_trip_from_a_packed_file(model_output, engine, chunks, decode_coor
             tmp_path / name, engine=engine, chunks=chunks, decode_coords=decode_coords
         )
 
-    with write(model_output, "in") as source:
+    with write(model_output.chunk(time=50), "in") as source:
         result = source.loess.detrend("time", bandwidth="4 years")
         with write(result, "out") as back:
             xr.testing.assert_identical(back.compute(), result.compute())
@@ -191,3 +191,16 @@ def test_empty(da):
     for empty in (da[:0], da[:, :0]):
         assert empty.loess.smooth("time").shape == empty.shape
         assert empty.loess.fit("time").summary()["n"].shape == empty.shape[1:]
+
+
+def test_tables_keep_bounds_and_grid_mappings_true(model_output, tmp_path):
+    fit = model_output.drop_vars("zonal").loess.fit("time")
+    assert {"crs", "time_bnds"} <= set(fit.interval())
+    for j, result in enumerate([fit.change("2001", "2008"), fit.interval(["2003"]), fit.summary()]):
+        assert "crs" in result and not any("bounds" in v.attrs for v in result.variables.values())
+        result.to_netcdf(tmp_path / f"{j}.nc")
+        xr.testing.assert_identical(xr.load_dataset(tmp_path / f"{j}.nc"), result)
+
+
+def test_an_unnamed_array_stays_unnamed():
+    assert xr.DataArray(np.arange(20.0)).loess.smooth().name is None

@@ -124,7 +124,7 @@ by : array_like, optional
 """)
 
 _RETURNS = {
-    "smooth": "like the input\n    The fit at each row. It is NaN where y is missing, unless `fill`.",
+    "smooth": "like the input\n    The fit. It is NaN where y is missing, unless `fill`.",
     "detrend": "like the input\n    y minus the fit, or y over the fit.",
     "fit": "pdloess.Fit",
     "decompose": "pdloess.Decomposition",

@@ -10,7 +10,7 @@ import pandas as pd
 from ..decomposition import Decomposition
 from ..decomposition import decompose as decompose_front
 from ..fitted import Fit
-from ..fronts.pandas import PandasFront
+from ..fronts.pandas.front import PandasFront
 from ..options import DetrendKind, Errors, Extrapolate, KernelLike, Length, Rounding, Span
 from . import verbs
 from .docstrings import PANDAS, documented

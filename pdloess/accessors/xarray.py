@@ -10,7 +10,7 @@ import xarray as xr
 from ..decomposition import Decomposition
 from ..decomposition import decompose as decompose_front
 from ..fitted import Fit
-from ..fronts.xarray import XarrayFront
+from ..fronts.xarray.front import XarrayFront
 from ..options import DetrendKind, Errors, Extrapolate, KernelLike, Length, Rounding, Span
 from . import verbs
 from .docstrings import XARRAY, documented

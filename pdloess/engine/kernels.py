@@ -45,7 +45,7 @@ class PolynomialKernel(NamedTuple):
     def expand(self, slope: Value, intercept: Value) -> tuple[Polynomial, Polynomial]:
         """The even and odd parts of the kernel in v = slope * t + intercept, as polynomials in t.
 
-        The weight is ``even + odd`` right of the target, where u = v, and ``even - odd`` left of it.
+        The weight is ``even + odd`` right of the target, where u = v, and else ``even - odd``.
         """
         slopes, intercepts = powers(slope, self.degree + 1), powers(intercept, self.degree + 1)
         parts: tuple[Polynomial, Polynomial] = ([0.0], [0.0])

@@ -96,10 +96,10 @@ class SharedSmoother:
 
         Returns the share of finite values in each series. Incomplete series get NaN.
         """
-        if min(y.strides) < 0 or not y.flags.aligned:
+        if not y.flags.aligned:
             y = y.copy(order="K")
         # Series that are neighbours in memory should share a strip.
-        axes = np.argsort([-stride for stride in y.strides[:-1]], kind="stable")
+        axes = np.argsort([-abs(stride) for stride in y.strides[:-1]], kind="stable")
         read = self.smoother.unroll(rows)
         fitted = len(read)
         minuends = np.zeros(0, np.int64)
@@ -124,11 +124,11 @@ class SharedSmoother:
 def _view(array: Array, axes: Array, positions: Array) -> strips.View:
     """An array of any layout as flat memory with offsets, without a copy."""
     steps = np.array(array.strides) // array.itemsize
-    extent = 1 + int(steps @ (np.array(array.shape) - 1))
-    series = np.zeros(1, np.int64)
+    reaches = steps * (np.array(array.shape) - 1)
+    lowest = array[tuple(slice(None, None, -1 if step < 0 else 1) for step in steps)]
+    memory = as_strided(lowest, (1 + np.abs(reaches).sum(),), (array.itemsize,))
+    series = np.array([-reaches[reaches < 0].sum()])
     for axis in axes:
         series = np.add.outer(series, np.arange(array.shape[axis]) * steps[axis]).ravel()
     series = np.concatenate([series, np.full(-len(series) % strips.STRIP, series[-1])])
-    return strips.View(
-        as_strided(array, (extent,), (array.itemsize,)), series, positions * steps[-1]
-    )
+    return strips.View(memory, series, positions * steps[-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ np.empty(30 * 2**20, np.uint8)
 
 def worth_compiling(work: int, variant: Hashable) -> bool:
     """Whether a call should take the compiled route. Once true for a variant, it stays true."""
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":  # the kernels cannot run as plain Python
+        return False
     _calls[variant] += DIRECT_CALLS + 1 if work > DIRECT_WORK else 1
     return _calls[variant] > DIRECT_CALLS
 
@@ -67,6 +70,7 @@ class Smoother:
     def __init__(self, rows: Points, method: Method, size: Array | float) -> None:
         self.rows, self.method = rows, method
         #: The rows that windows refer to, and if they are not `rows`, which row each one is.
+        self.source: Array | None
         self.unrolled, self.source = (
             (rows, None) if method.period is None else self._continue_cycle()
         )

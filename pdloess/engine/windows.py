@@ -46,7 +46,7 @@ class Windows(NamedTuple):
 
     def take(self, index: Array | slice) -> Windows:
         spread = self.spread if len(self.spread) == 1 else self.spread[index]
-        return self._make([*(field[index] for field in self[:-1]), spread])
+        return Windows._make([*(field[index] for field in self[:-1]), spread])
 
     def repeated(self, x0: Array, starts: Array) -> Windows:
         """The same windows in like series, whose rows begin at `starts`."""

@@ -11,7 +11,8 @@ from ..axis import Axis
 from ..engine.segments import Array
 from ..errors import whole_number
 from ..values import read_stamps, real_values
-from .base import Drawable, Per, Quantity, SingleModelFront, Task, factorize
+from .base import Drawable, Per, Quantity, Task, factorize
+from .single import SingleModelFront
 
 
 class Fields(dict[str, Array]):

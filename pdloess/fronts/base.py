@@ -50,10 +50,13 @@ class Drawable(NamedTuple):
 
 class Front(ABC):
     axis: Axis
-    #: The key of each group, or None without `by`.
-    groups: pd.Index | None
     options: Options = Options()
     remember = prepared = False
+
+    @property
+    @abstractmethod
+    def groups(self) -> pd.Index | None:
+        """The key of each group, or None without `by`."""
 
     def configure(self, options: Options, remember: bool = False) -> None:
         """With `remember`, take a copy of the data, and keep costly steps between calls."""
@@ -98,17 +101,6 @@ class Front(ABC):
     def selection_hint(self) -> str:
         """How to narrow the data down to a few series."""
 
-    def layout_of(self, stamps: Stamps, codes: Array | None) -> Layout:
-        return Layout(
-            self.axis.floats(stamps), codes, 1 if self.groups is None else len(self.groups)
-        )
-
-    def read_at(self, values: Any) -> tuple[Stamps, Any]:
-        stamps, labels = self.axis.read(values, "at")
-        if stamps.values.ndim != 1:
-            raise ValueError(f"at has shape {stamps.values.shape}. Pass a flat list of x values.")
-        return stamps, labels
-
     def place(self, value: Any, name: str) -> float:
         """One value of x on the float axis."""
         x = self.settled_axis().floats(self.axis.read(value, name)[0])
@@ -117,16 +109,8 @@ class Front(ABC):
         return float(x[0])
 
     def settled_axis(self) -> Axis:
+        """The axis, with its origin computed if that is lazy."""
         return self.axis
-
-    def layout_at(self, values: Any) -> tuple[Layout, Any]:
-        """The layout of `values` of x, repeated for each group, and the values as labels."""
-        stamps, labels = self.read_at(values)
-        x = self.axis.floats(stamps)
-        if self.groups is None:
-            return Layout(x), labels
-        count = len(self.groups)
-        return Layout(np.tile(x, count), np.repeat(np.arange(count), len(x)), count), labels
 
     def report(self, notes: Notes) -> None:
         """Give the one warning of a call."""
@@ -165,41 +149,11 @@ class Front(ABC):
         return f" in group{'s' * (len(numbers) > 1)} {shown}{more}"
 
 
-class SingleModelFront(Front):
-    """A container whose values are one array in memory."""
-
-    y: Array
-    weights: Array | None
-    stamps: Stamps
-    layout: Layout
-    _model: Model | None = None
-
-    def _detach(self) -> None:
-        self.y = self.y.copy(order="K")
-        self.weights = None if self.weights is None else self.weights.copy()
-        self.stamps, self.layout = self.stamps.copy(), self.layout.detached()
-
-    @property
-    def model(self) -> Model:
-        if self._model is None:
-            self._model = Model(self.y, self.layout, self.weights, self.options, self.remember)
-        return self._model
-
-    def run(self, task: Task, at: Layout | None) -> list[Array]:
-        notes = Notes()
-        results = task(self.model, at, notes)
-        self.report(notes)
-        return results
-
-    def run_ahead(self, task: Task) -> Notes:
-        task(self.model, None, notes := Notes())
-        return notes
-
-    def shared_x(self) -> tuple[Stamps, Layout] | None:
-        return (self.stamps, self.layout) if self.layout.shared else None
-
-    def series_count(self) -> int:
-        return int(np.prod(self.y.shape[:-1])) * self.layout.groups
+def read_at(axis: Axis, values: Any) -> tuple[Stamps, Any]:
+    stamps, labels = axis.read(values, "at")
+    if stamps.values.ndim != 1:
+        raise ValueError(f"at has shape {stamps.values.shape}. Pass a flat list of x values.")
+    return stamps, labels
 
 
 def factorize(keys: Any, name: Any = None) -> tuple[Array, pd.Index]:

@@ -42,7 +42,7 @@ def _differs_from_previous(curves: Curves, members: Array) -> Array:
 
 
 def _entries(curves: Curves, members: Array) -> tuple[Array, Array, Array]:
-    """L of some series, in the weighted metric: entries in each row, their columns, their values."""
+    """L of some series, in the weighted metric: the length of each row, columns and values."""
     rows: Points = curves.rows
     regression, targets = curves.regression, rows.rows_of(members)
     windows = regression.windows.take(targets)

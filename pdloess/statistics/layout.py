@@ -18,7 +18,7 @@ class Chunk(NamedTuple):
     #: The shape that `cells` are flat indices into.
     shape: tuple[int, ...]
 
-    def index(self, along: Array | slice) -> tuple[Any, ...]:
+    def selector(self, along: Array | slice) -> tuple[Any, ...]:
         """Selects the cells, and `along` on the last axis."""
         if not self.shape:
             return (along,)
@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
     def put(self, out: Array, values: Array, along: Array | slice | None = None) -> None:
         """Store one value for each series, or for each of the positions `along`."""
         table = values if len(self.cells) == 1 else values.reshape(len(self.cells), -1)
-        out[self.index(self.groups if along is None else along)] = table
+        out[self.selector(self.groups if along is None else along)] = table
 
 
 class Layout:
@@ -39,7 +39,9 @@ class Layout:
     An x that all cells share is sorted here, once. Any other is sorted chunk by chunk.
     """
 
-    def __init__(self, x: Array, codes: Array | None = None, groups: int = 1) -> None:
+    def __init__(self, x: Array, codes: Array | None = None, groups: int | None = 1) -> None:
+        if groups is None:
+            groups = 1 if codes is None else int(codes.max(initial=-1)) + 1
         self.x, self.groups, self.length = x, groups, x.shape[-1]
         self.shared = x.ndim == 1
         keep = np.isfinite(x) if self.shared else np.ones(self.length, bool)
@@ -103,7 +105,7 @@ class Slots:
             flat = self._tile(array[self._along])
         else:
             array = np.broadcast_to(array, (*self.chunk.shape, array.shape[-1]))
-            flat = array[self.chunk.index(self._along)]
+            flat = array[self.chunk.selector(self._along)]
         flat = np.ascontiguousarray(flat, np.float64).ravel()
         return flat if self._within is None else flat[self._within]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..engine.robust import bisquare
 from ..engine.segments import Array
 from .curves import Curves
 from .layout import Layout, Selection
-from .model import Batch, Model, Notes
+from .model import CHUNK, Batch, Model, Notes
 
 
 def predict(
@@ -36,11 +37,14 @@ def residuals(model: Model, at: None, notes: Notes) -> list[Array]:
 
 
 def ratios(model: Model, at: None, notes: Notes) -> list[Array]:
-    y, out = model.y, _evaluate(model, at, notes)
-    zero = (y == 0) & ~np.isnan(out)
-    np.copyto(out, np.nan, where=(out <= 0) | np.isinf(y))
-    np.divide(y, out, out=out)
-    np.copyto(out, 0.0, where=zero)
+    out = _evaluate(model, at, notes)
+    # In pieces, so that the masks stay small.
+    modes: Any = [["readonly"], ["readwrite"]]
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    with np.nditer([model.y, out], flags, modes, buffersize=CHUNK) as pieces:
+        for y, fit in pieces:
+            ratio = y / np.where((fit > 0) & np.isfinite(y), fit, np.nan)
+            fit[...] = np.where((y == 0) & ~np.isnan(fit), 0.0, ratio)
     return [out]
 
 

@@ -65,9 +65,9 @@ class _Filter:
 
     def __call__(self, y: Array, weights: Array | None = None) -> Array:
         if y.ndim > 1:
-            out = np.empty((len(y), self.length), order="F")
-            self.shared.apply(y, self.rows, out, self.places)
-            return out
+            stack = np.empty((len(y), self.length), order="F")
+            self.shared.apply(y, self.rows, stack, self.places)
+            return stack
         y, weights = (
             ONE if a is None else a if _is_identity(self.rows, len(a)) else a[self.rows]
             for a in (y, weights)

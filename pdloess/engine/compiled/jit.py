@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..kernels import PolynomialKernel
 from ..segments import Array
 
 # Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _kernels: dict[str, Any] = {}
 
 
@@ -23,7 +24,8 @@ def _fingerprint() -> str:
     """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    return f"{digest.hexdigest()[:10]}{'_checked' if numba.config.BOUNDSCHECK else ''}"
+    # Nor does it notice that bounds checks were switched on.
+    return digest.hexdigest()[:10] + os.environ.get("NUMBA_BOUNDSCHECK", "")
 
 
 _FINGERPRINT = _fingerprint()
@@ -60,7 +62,7 @@ def kernel(function: Callable[..., Any], code: int = 0) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """A scalar step of a kernel."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function)
 
 
 def frozen(value: Any) -> Any:

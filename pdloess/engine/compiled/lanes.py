@@ -11,7 +11,7 @@ from __future__ import annotations
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -314,13 +314,18 @@ def when(count: Index) -> Iterator[None]:
         yield
 
 
+def unless(count: Index) -> AbstractContextManager[None]:
+    """A block that runs only if `count` is not positive."""
+    return when(count * -1 + 1)
+
+
 def _wrap(kind: Any, value: Any) -> Any:
     if isinstance(kind, types.Array):
         return Memory(kind, value)
-    if isinstance(kind, types.BaseTuple):
+    if hasattr(kind, "types"):  # a tuple
         values = cgutils.unpack_tuple(_trace.builder, value)
-        fields = [_wrap(*field) for field in zip(kind, values)]
-        return kind.instance_class(*fields) if isinstance(kind, types.BaseNamedTuple) else fields
+        fields = [_wrap(*field) for field in zip(kind.types, values)]
+        return kind.instance_class(*fields) if hasattr(kind, "fields") else fields
     if isinstance(kind, types.Float):
         return Lanes(_splat(value))
     return Index(_trace.context.cast(_trace.builder, value, kind, types.int64))

@@ -18,7 +18,7 @@ from ..terms import Local, Rows
 from ..windows import Windows
 from .blocks import block_end, block_width, frame_of
 from .jit import Variant, aligned, frozen, kernel
-from .lanes import WIDTH, Index, Lanes, Memory, loop, maximum, traced, when, where
+from .lanes import WIDTH, Index, Lanes, Memory, loop, maximum, traced, unless, when, where
 from .moments import channel_sizes
 from .normal import Frame, WindowSums, conclude, position_in
 from .outwards import SIGNS, sum_outwards
@@ -92,8 +92,8 @@ def _read(rows: Any, series: Index, height: Index, strip: Memory) -> None:
         starts = _starts(series, height, length)
         with when(several), loop(0, length) as row:
             strip.store((row * 3 + channel) * WIDTH, values.gather([s + row for s in starts]))
-        with when(several * -1 + 1), when(series * -1 + 1), loop(0, length) as row:
-            strip.store((row * 3 + channel) * WIDTH, values[0])
+        with unless(several), unless(series), loop(0, length) as row:
+            strip.store((row * 3 + channel) * WIDTH, values[0])  # the same for later strips
 
 
 @traced

@@ -14,7 +14,7 @@ from .. import threads
 from ..polynomials import dot
 from ..segments import Array, slices
 from .jit import aligned, frozen, kernel, step
-from .lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, transpose, when, where
+from .lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, transpose, unless, when, where
 from .outwards import sum_outwards
 
 STRIP = 4 * WIDTH
@@ -92,15 +92,15 @@ def _read(source: Any, first: Index, adjacent: Index, runs: Index, strip: Memory
         start = series.index(first) + positions.index(row)
         for part in _PARTS:
             strip.store(row * STRIP + part, memory.load(start + part))
-    with when(adjacent * -1 + 1), loop(0, STRIP, WIDTH) as part:
-        starts = [series.index(first + part + lane) for lane in range(WIDTH)]
+    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
+        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
         with loop(0, runs, WIDTH) as row:
             square = transpose([memory.load(start + positions.index(row)) for start in starts])
             for ahead, values in enumerate(square):
-                strip.store((row + ahead) * STRIP + part, values)
+                strip.store((row + ahead) * STRIP + eight, values)
         with loop(runs, positions.size) as row:
             values = memory.gather([start + positions.index(row) for start in starts])
-            strip.store(row * STRIP + part, values)
+            strip.store(row * STRIP + eight, values)
 
 
 @traced
@@ -111,15 +111,17 @@ def _write(sink: Any, first: Index, adjacent: Index, runs: Index, strip: Memory)
         start = series.index(first) + positions.index(row)
         for part in _PARTS:
             memory.store(start + part, strip.load(row * STRIP + part))
-    with when(adjacent * -1 + 1), loop(0, STRIP, WIDTH) as part:
-        starts = [series.index(first + part + lane) for lane in range(WIDTH)]
+    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
+        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
         with loop(0, runs, WIDTH) as row:
-            square = transpose([strip.load((row + ahead) * STRIP + part) for ahead in range(WIDTH)])
+            square = transpose(
+                [strip.load((row + ahead) * STRIP + eight) for ahead in range(WIDTH)]
+            )
             for start, values in zip(starts, square):
                 memory.store(start + positions.index(row), values)
         with loop(runs, positions.size) as row:
             places = [start + positions.index(row) for start in starts]
-            memory.scatter(places, strip.load(row * STRIP + part))
+            memory.scatter(places, strip.load(row * STRIP + eight))
 
 
 @traced

@@ -147,7 +147,7 @@ def _sweep_for(variant: Variant) -> Any:
                 memory[zero + j] = 0.0
 
             # Rows leave on the left, so those sums run backwards and nothing is ever subtracted.
-            anchor = left = middle = right = np.int64(mid[first])
+            anchor = left = middle = right = int(mid[first])
             source = zero
             for tile in range(count - 1, -1, -1):
                 record, edge = left_records + tile * size, lo[tiles[tile + 1] - 1]

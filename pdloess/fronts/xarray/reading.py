@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ Labelled: TypeAlias = xr.DataArray | xr.Dataset
 def choose_dim(data: Labelled, dim: Any) -> Hashable:
     dims = list(data.sizes)
     if dim is None and isinstance(data, xr.Dataset):
-        bounds = _bounds(data)
+        bounds = referred_to(data)
         dims = list({d: 0 for name, v in data.items() if name not in bounds for d in v.dims})
     if dim is None and len(dims) == 1:
         return dims[0]
@@ -28,7 +28,7 @@ def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray
     if isinstance(spec, xr.DataArray):
         array = spec
         check_aligned(data, array, name)
-    elif isinstance(spec, Hashable):
+    elif isinstance(spec, Hashable) and not isinstance(spec, range):
         try:
             array = data[spec]
         except (KeyError, AttributeError):
@@ -49,9 +49,9 @@ def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray
     return array
 
 
-def check_aligned(data: Labelled, other: Labelled, name: str, skip: Collection[Any] = ()) -> None:
+def check_aligned(data: Labelled, other: Labelled, name: str) -> None:
     try:
-        xr.align(data, other, join="exact", copy=False, exclude=skip)
+        xr.align(data, other, join="exact", copy=False)
     except ValueError as error:
         raise ValueError(
             f"{name} does not line up with the data: {error}. Give it the same coordinates, for "
@@ -71,7 +71,7 @@ def check_within(
 
 def smoothable(data: xr.Dataset, dim: Hashable, reserved: Collection[Any]) -> list[Hashable]:
     """The variables that a call on a Dataset smooths."""
-    passed = {*reserved, *_bounds(data)}
+    passed = {*reserved, *referred_to(data)}
     names = [
         name
         for name, variable in data.items()
@@ -85,15 +85,37 @@ def smoothable(data: xr.Dataset, dim: Hashable, reserved: Collection[Any]) -> li
     return names
 
 
-def _bounds(data: xr.Dataset) -> set[Hashable]:
+def referred_to(data: xr.Dataset, bounds: bool = True) -> set[Hashable]:
+    """The names of the variables that describe others: grid mappings and, if asked, bounds."""
+    keys = ("grid_mapping", "bounds", "climatology") if bounds else ("grid_mapping",)
     # decode_coords="all" moves these attributes to the encoding.
     return {
         source[key]
         for variable in data.variables.values()
         for source in (variable.attrs, variable.encoding)
-        for key in ("bounds", "climatology")
+        for key in keys
         if isinstance(source.get(key), str)
     }
+
+
+def key_of(data: Labelled, spec: Any) -> Hashable | None:
+    """The name that `spec` goes by. Derived values keep a name that is no longer theirs."""
+    if not isinstance(spec, xr.DataArray):
+        return spec if isinstance(spec, Hashable) else None
+    known = data.variables if isinstance(data, xr.Dataset) else data.coords
+    return None if spec.name in known and not same(data[spec.name], spec) else spec.name
+
+
+def same(a: xr.DataArray, b: xr.DataArray) -> bool:
+    """Whether two arrays are known to be equal without computing either."""
+    if a.chunks is not None and b.chunks is not None:
+        return bool(a.data.name == b.data.name)
+    return a.chunks == b.chunks and a.variable.equals(b.variable)
+
+
+def aligned_values(variable: xr.Variable, cells: Sequence[Hashable], dim: Hashable) -> Any:
+    """The data as 1-D along `dim`, or else with an axis for each of `cells` before it."""
+    return variable.data if variable.dims == (dim,) else variable.set_dims([*cells, dim]).data
 
 
 def values_of(array: xr.DataArray) -> Any:

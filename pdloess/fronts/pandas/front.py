@@ -1,60 +1,65 @@
-"""Series and DataFrames."""
+"""The front for pandas objects."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..axis import Axis
-from ..engine.segments import Array
-from ..statistics.layout import Layout
-from ..values import read_stamps, real_values
-from . import frames
-from .base import Drawable, Per, Quantity, SingleModelFront, Task
-from .frames import Table
+from ...axis import Axis
+from ...engine.segments import Array
+from ...statistics.layout import Layout
+from ...values import read_stamps, real_values
+from ..base import Drawable, Per, Quantity, Task
+from ..single import SingleModelFront
+from . import labelling, reading
+from .reading import Table
 
 
 class PandasFront(SingleModelFront):
     def __init__(self, table: Table, columns: Any, given: dict[str, Any]) -> None:
         x, weights, by = given["x"], given.get("weights"), given["by"]
-        keys = frames.keys_of(by)
-        by_labels = [frames.label_of(table, key) for key in keys]
-        codes, self.groups = (None, None) if by is None else frames.group(table, by)
+        keys = reading.keys_of(table, by)
+        by_labels = [reading.label_of(table, key) for key in keys]
+        codes, self.groups = (None, None) if by is None else reading.group(table, by)
         #: `by` in a form that other data can answer to, if there is one.
         self.by = [
             label if isinstance(key, pd.Series) else key for key, label in zip(keys, by_labels)
         ]
-        if not all(callable(key) or (key is not None and frames.is_label(key)) for key in self.by):
+        if not all(callable(key) or (key is not None and reading.is_label(key)) for key in self.by):
             self.by = []
 
         self.x_is_index = x is None or x is table.index
         x_values = (
-            frames.default_x(table, by_labels, by is not None)
+            reading.default_x(table, by_labels, by is not None)
             if x is None
-            else frames.look_up(table, x, "x")
+            else reading.look_up(table, x, "x")
         )
         self.x_name = getattr(x_values, "name", None)
+        #: What to look up on other data. Derived values keep a name too, so that is not enough.
+        self.x_label = self.x_name if self.x_is_index else reading.label_of(table, x)
         self.stamps = read_stamps(x_values, "The index, which is x," if x is None else "x")
         self.axis = Axis.of(self.stamps, given.get("cyclic"))
         self.layout = self.layout_of(self.stamps, codes)
         self.weights = None
         if weights is not None:
-            self.weights = real_values(frames.look_up(table, weights, "weights"), "weights")
+            self.weights = real_values(reading.look_up(table, weights, "weights"), "weights")
 
         self.index, self.attrs = table.index, table.attrs
         #: For a whole-frame call, the frame and the positions of the smoothed columns.
         self.whole: tuple[pd.DataFrame, Array] | None = None
         if isinstance(table, pd.DataFrame) and columns is None:
-            reserved = [frames.label_of(table, spec) for spec in (x, weights)] + by_labels
-            positions = frames.smoothable(table, [label for label in reserved if label is not None])
+            reserved = [reading.label_of(table, spec) for spec in (x, weights)] + by_labels
+            positions = reading.smoothable(
+                table, [label for label in reserved if label is not None]
+            )
             self.whole = table, positions
             table = table if len(positions) == table.shape[1] else table.iloc[:, positions]
         elif columns is not None:
-            table = _select(table, columns)
+            table = reading.select(table, columns)
         self._read_y(table)
 
     def _read_y(self, table: Table) -> None:
@@ -63,10 +68,10 @@ class PandasFront(SingleModelFront):
         if self.is_series:
             self.names: Any = [table.name]
             self.y = real_values(table, "y" if table.name is None else f"Column {table.name!r}")
-            self.families = [(frames.result_dtype(table.dtype), np.zeros(1, int))]
+            self.families = [(reading.result_dtype(table.dtype), np.zeros(1, int))]
         else:
             self.names = table.columns
-            self.y, self.families = frames.block_values(table)
+            self.y, self.families = reading.block_values(table)
 
     def _detach(self) -> None:
         super()._detach()
@@ -80,9 +85,9 @@ class PandasFront(SingleModelFront):
         layout, index = self._targets(at)
         labelled = [self._label(values, index) for values in self.run(task, layout)]
         if self.whole is not None and at is None:
-            labelled = [_replace_columns(*self.whole, frame) for frame in labelled]
+            labelled = [labelling.replace_columns(*self.whole, frame) for frame in labelled]
         elif self.whole is not None and isinstance(at, pd.DataFrame):
-            labelled = [_merge_columns(at, frame) for frame in labelled]
+            labelled = [labelling.merge_columns(at, frame) for frame in labelled]
         if self.attrs:
             for result in labelled:
                 result.attrs = copy.deepcopy(self.attrs)
@@ -97,26 +102,28 @@ class PandasFront(SingleModelFront):
         results = self.run(task, layout)
         if len(self.names) == 1:
             dtype = self.families[0][0]
-            columns = [frames.as_dtype(values.ravel(), dtype) for values in results]
+            columns = [labelling.as_dtype(values.ravel(), dtype) for values in results]
             return pd.DataFrame(dict(zip(fields, columns)), index, copy=False)
         stacked = np.stack(results, axis=1).reshape(len(self.names) * len(fields), len(index))
         families = [
             (dtype, (members[:, None] * len(fields) + np.arange(len(fields))).ravel())
             for dtype, members in self.families
         ]
-        return _frame(stacked, families, index, _product(self.names, pd.Index(fields)))
+        return labelling.to_frame(
+            stacked, families, index, labelling.product(self.names, pd.Index(fields))
+        )
 
     def _series_index(self) -> pd.Index:
         names = pd.Index(self.names, tupleize_cols=False) if self.is_series else self.names
         if self.groups is None:
             return pd.RangeIndex(1) if self.is_series and names[0] is None else names.copy()
-        return self.groups.copy() if len(names) == 1 else _product(self.groups, names)
+        return self.groups.copy() if len(names) == 1 else labelling.product(self.groups, names)
 
     def _label(self, values: Array, index: pd.Index) -> Table:
         if self.is_series:
-            column = frames.as_dtype(values, self.families[0][0])
+            column = labelling.as_dtype(values, self.families[0][0])
             return pd.Series(column, index, name=self.names[0], copy=False)
-        return _frame(values, self.families, index, self.names.copy())
+        return labelling.to_frame(values, self.families, index, self.names.copy())
 
     def _targets(self, at: Any) -> tuple[Layout | None, pd.Index]:
         if at is None:
@@ -127,17 +134,17 @@ class PandasFront(SingleModelFront):
             return self._other_layout(at), at.index
         layout, labels = self.layout_at(at)
         index = pd.Index(labels).rename(self.x_name)
-        return layout, index if self.groups is None else _product(self.groups, index)
+        return layout, index if self.groups is None else labelling.product(self.groups, index)
 
     def _other_layout(self, other: Table) -> Layout:
-        named = self.x_name in other.index.names or self.x_name in getattr(other, "columns", ())
-        if self.x_is_index and other.index.nlevels == 1 and (self.x_name is None or not named):
+        named = self.x_label is not None and reading.has_label(other, self.x_label)
+        if self.x_is_index and other.index.nlevels == 1 and not named:
             x = other.index
-        elif self.x_name is not None:
-            x = frames.look_up(other, self.x_name, "x")
+        elif self.x_label is not None:
+            x = reading.look_up(other, self.x_label, "x")
         else:
             raise ValueError(
-                "x was passed without a name, so it cannot be looked up on other data. Fit with "
+                "x was passed as values, so it cannot be looked up on other data. Fit with "
                 "x=<column>, or pass values of x as at."
             )
         codes = None
@@ -147,7 +154,7 @@ class PandasFront(SingleModelFront):
                     "by was passed as values, so it cannot be looked up on other data. Fit with "
                     "by=<column>, or pass values of x as at."
                 )
-            theirs, keys = frames.group(other, self.by if len(self.by) > 1 else self.by[0])
+            theirs, keys = reading.group(other, self.by if len(self.by) > 1 else self.by[0])
             codes = np.append(self.groups.get_indexer(keys), -1)[theirs]
         return self.layout_of(self.axis.read(x, "at")[0], codes)
 
@@ -163,62 +170,3 @@ class PandasFront(SingleModelFront):
 
     def selection_hint(self) -> str:
         return "Select fewer columns or groups, as in df[df[key].isin([...])], and fit again"
-
-
-def _select(table: Table, columns: Any) -> Table:
-    if isinstance(table, pd.Series):
-        raise TypeError(
-            f"A Series has no columns, but {columns!r} was passed by position. Options are "
-            "keyword-only, as in span=0.3."
-        )
-    single = frames.is_label(columns)
-    labels: list[Hashable] = [columns] if single else list(columns)
-    for label in labels:
-        if label not in table.columns:
-            raise frames.unknown_label(table, label, "columns")
-    return table[columns if single else labels]
-
-
-def _product(outer: pd.Index, inner: pd.Index) -> pd.MultiIndex:
-    """Every pair of labels. Either side may have several levels."""
-    slow = pd.MultiIndex.from_arrays(_levels(outer)).repeat(len(inner))
-    fast = pd.MultiIndex.from_arrays(_levels(inner)).take(
-        np.tile(np.arange(len(inner)), len(outer))
-    )
-    return pd.MultiIndex(
-        levels=[*slow.levels, *fast.levels],
-        codes=[*slow.codes, *fast.codes],
-        names=[*outer.names, *inner.names],
-        verify_integrity=False,
-    )
-
-
-def _levels(index: pd.Index) -> list[pd.Index]:
-    return [index.get_level_values(level) for level in range(index.nlevels)]
-
-
-def _frame(
-    values: Array, families: list[tuple[Any, Array]], index: pd.Index, columns: pd.Index
-) -> pd.DataFrame:
-    """The rows of `values` as columns, each in its family of floats."""
-    if len(families) <= 1 and all(isinstance(dtype, np.dtype) for dtype, _ in families):
-        dtype = families[0][0] if families else None
-        return pd.DataFrame(values.T, index, columns, dtype=dtype, copy=False)
-    arrays = {j: frames.as_dtype(values[j], dtype) for dtype, members in families for j in members}
-    frame = pd.DataFrame(dict(sorted(arrays.items())), index)
-    frame.columns = columns
-    return frame
-
-
-def _replace_columns(frame: pd.DataFrame, positions: Array, new: pd.DataFrame) -> pd.DataFrame:
-    if len(positions) == frame.shape[1]:
-        return new
-    kept = np.setdiff1d(np.arange(frame.shape[1]), positions)
-    joined = pd.concat([frame.iloc[:, kept].set_axis(new.index), new], axis=1)
-    result = joined.iloc[:, np.argsort(np.concatenate([kept, positions]))]
-    return result.set_axis(frame.columns, axis=1)
-
-
-def _merge_columns(other: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    joined = pd.concat([other.loc[:, ~other.columns.isin(new.columns)], new], axis=1)
-    return joined[other.columns.append(new.columns).unique()]

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..engine.segments import Array
-from ..values import check_real, float_dtype, holds_numbers, real_values
+from ...engine.segments import Array
+from ...values import check_real, float_dtype, holds_numbers, real_values
 
 Table: TypeAlias = "pd.Series | pd.DataFrame"
 
@@ -18,8 +18,16 @@ def is_label(value: Any) -> bool:
     return isinstance(value, Hashable) and not callable(value) and not isinstance(value, range)
 
 
-def keys_of(by: Any) -> list[Any]:
-    return [] if by is None else by if isinstance(by, list) else [by]
+def keys_of(table: Table, by: Any) -> list[Any]:
+    """The separate keys in `by`. A list can also hold one key's value for each row."""
+    if not isinstance(by, list):
+        return [] if by is None else [by]
+    is_values = len(by) == len(table) > 0 and np.isscalar(by[0]) and not has_label(table, by[0])
+    return [np.asarray(by, object)] if is_values else by
+
+
+def has_label(table: Table, label: Any) -> bool:
+    return label in table.index.names or label in getattr(table, "columns", ())
 
 
 def label_of(table: Table, spec: Any) -> Hashable | None:
@@ -156,10 +164,15 @@ def result_dtype(dtype: Any) -> Any:
     return floats
 
 
-def as_dtype(values: Array, dtype: Any) -> Any:
-    """Floats in the family `dtype`, with NaN as that family's missing value."""
-    if isinstance(dtype, np.dtype):
-        return values.astype(dtype, copy=False)
-    floats = np.ascontiguousarray(values, float_dtype(dtype))
-    nullable = pd.arrays.FloatingArray(floats, np.isnan(floats))
-    return pd.array(nullable, dtype=dtype, copy=False)
+def select(table: Table, columns: Any) -> Table:
+    if isinstance(table, pd.Series):
+        raise TypeError(
+            f"A Series has no columns, but {columns!r} was passed by position. Options are "
+            "keyword-only, as in span=0.3."
+        )
+    single = is_label(columns)
+    labels: list[Hashable] = [columns] if single else list(columns)
+    for label in labels:
+        if label not in table.columns:
+            raise unknown_label(table, label, "columns")
+    return table[columns if single else labels]

@@ -7,7 +7,10 @@ import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from .base import Quantity
+import xarray as xr
+
+from ...axis import Axis
+from ..base import Quantity
 
 _RANGES = {"valid_range", "valid_min", "valid_max", "actual_range"}
 _OF_LEVELS = {"standard_name", "add_offset"}
@@ -15,7 +18,9 @@ _OF_LEVELS = {"standard_name", "add_offset"}
 _KEPT_ENCODING = {"grid_mapping", "cell_measures", "zlib", "complevel", "compression", "shuffle"}
 
 
-def attrs_for(attrs: Mapping[Hashable, Any], quantity: Quantity, x_units: str) -> dict[Any, Any]:
+def attrs_for(
+    attrs: Mapping[Hashable, Any], quantity: Quantity, x: xr.DataArray, axis: Axis
+) -> dict[Any, Any]:
     dropped = _RANGES if quantity.role == "level" and not quantity.deriv else _RANGES | _OF_LEVELS
     kept = {name: copy.deepcopy(value) for name, value in attrs.items() if name not in dropped}
     if quantity.role == "other":
@@ -24,6 +29,8 @@ def attrs_for(attrs: Mapping[Hashable, Any], quantity: Quantity, x_units: str) -
         kept.pop("scale_factor", None)
         kept["units"] = "1"
     elif quantity.deriv and "units" in kept:
+        unit = None if axis.is_time else x.attrs.get("units") or x.name or "x"
+        x_units = " ".join(str(part) for part in (quantity.per, unit) if part)
         power = f"^{quantity.deriv}" if quantity.deriv > 1 else ""
         kept["units"] = f"{_bracket(kept['units'])} / {_bracket(x_units)}{power}"
     return kept
