@@ -7,10 +7,7 @@ import pdloess
 
 from .helpers import close, forced
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:Consolidated metadata",
-    "ignore:numpy.ndarray size changed",
-)
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
 
 @pytest.fixture

@@ -18,6 +18,8 @@ from ...values import Stamps, read_stamps
 from ..base import factorize
 from .reading import aligned_values, values_of
 
+_BLOCK = "__pdloess_block__"
+
 
 @dataclass(frozen=True)
 class Positions:
@@ -55,7 +57,7 @@ class Along:
         if x.chunks is not None and x.dtype == object:
             x = x.compute()  # only its values can tell the calendar
         self.dim, self.x, self.by = dim, x, by
-        #: If x is lazy, so is its least value: the origin of the axis.
+        #: If x is lazy, so is the origin of the axis: the least of these values.
         self._least = None
         if x.chunks is None:
             stamps = self.stamps()
@@ -63,7 +65,7 @@ class Along:
             floats = self.floats(stamps, x.dims)
         else:
             self.axis = Axis.of(read_stamps(np.empty(0, x.dtype), "x"), cyclic)
-            self._least = None if x.dtype.kind == "f" else x.variable.min()
+            self._least = None if x.dtype.kind == "f" else _block_minima(x.data)
             floats = self.lazy_floats(x.variable)
 
         self.positions = Positions(dim, floats)
@@ -101,6 +103,7 @@ class Along:
         return xr.apply_ufunc(
             _floats,
             *operands,
+            input_core_dims=[[], [_BLOCK]][: len(operands)],
             kwargs={"axis": self.axis},
             dask="parallelized",
             output_dtypes=[float],
@@ -113,6 +116,16 @@ class Along:
         self.x = self.x.copy(deep=True)
         self.by = None if self.by is None else self.by.copy(deep=True)
         self.positions = replace(self.positions, x=self.positions.x.copy(deep=True))
+
+
+def _block_minima(x: Any) -> xr.Variable:
+    meta = np.empty((0,) * x.ndim, x.dtype)
+    minima = x.map_blocks(_minimum, chunks=(1,) * x.ndim, meta=meta)
+    return xr.Variable([_BLOCK], minima.rechunk(-1).ravel())
+
+
+def _minimum(block: Array) -> Array:
+    return np.fmin.reduce(block, axis=None, keepdims=True)
 
 
 def _with_origin(axis: Axis, least: Array | None) -> Axis:

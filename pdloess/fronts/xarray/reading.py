@@ -120,6 +120,5 @@ def aligned_values(variable: xr.Variable, cells: Sequence[Hashable], dim: Hashab
 
 def values_of(array: xr.DataArray) -> Any:
     """The values in memory, keeping a time zone, periods or a nullable type if they have one."""
-    if isinstance(array.dtype, np.dtype) or array.ndim != 1:
-        return array.to_numpy()
-    return array.variable.to_index_variable().to_index()
+    plain = isinstance(array.dtype, np.dtype) and array.dtype != object
+    return array.to_numpy() if plain or array.ndim != 1 else array.variable.to_index()
