@@ -139,3 +139,67 @@ def test_later_rows_never_change_a_trailing_value(data, model, route, rng, size,
     with forced(route):
         before = pdloess.smooth(y[earlier], x=x[earlier], extrapolate="linear", **settings)
         close(pdloess.smooth(y, x=x, extrapolate="linear", **settings)[earlier], before, 1e-8)
+
+
+@given(awkward_series(), models, windows, st.sampled_from([0.37, 1.0, 2.5]))
+def test_cycles_follow_the_rules(data, model, window, share):
+    x, y, weights = data
+    # On a grid of whole numbers, wrapping is exact.
+    x = np.round((x - x.min()) / (np.ptp(x) or 1) * 4000)
+    settings = {"weights": weights, "cyclic": 4000 * share, **model, **window}
+    at = np.r_[x, -123.5, 2000.25]
+    expected = reference.loess(x, y, at=at, **settings)
+    for route in ROUTES:
+        with forced(route):
+            expected.check(pdloess.fit(y, x=x, **settings).predict(at))
+
+
+extras = st.fixed_dictionaries(
+    {},
+    optional={
+        "robust": st.just(1),
+        "fill": st.just(True),
+        "extrapolate": st.sampled_from(["constant", "linear"]),
+        "cyclic": st.just(64.0),
+        "min_count": st.just(30),
+        "errors": st.sampled_from(["ar1", "independent"]),
+    },
+)
+
+
+@given(models, extras, rngs, st.integers(25, 130), st.sampled_from([2, 9, 35]), st.data())
+def test_every_member_of_a_grid_equals_its_cells(model, extra, rng, n, cells, more):
+    x, y = np.cumsum(rng.integers(1, 4, n)) + rng.random(n) / 4, rng.normal(size=(cells, n))
+    y[rng.random(y.shape) < more.draw(st.sampled_from([0, 0.002, 0.1]))] = np.nan
+    y[rng.random(cells) < 0.1] = np.nan
+    shape = more.draw(st.sampled_from([None, (n,), y.shape]))
+    weights = shape and (rng.random(shape) + 0.2) * (
+        rng.random(shape) > more.draw(st.sampled_from([0, 0.1]))
+    )
+    settings = {"x": x, "neighbors": int(rng.integers(20, n)), **model, **extra}
+    at, cell = np.linspace(-5, x[-1] + 5, 9), rng.integers(cells)
+
+    def members(fit):
+        slope = fit.predict(at, deriv=min(1, model["degree"]))
+        return fit.fitted, fit.residuals, slope, fit.interval().upper, fit.interval(at).lower
+
+    with forced("sweep"):
+        together = members(pdloess.fit(y, weights=weights, **settings))
+    with forced("direct"):
+        own = shape and np.broadcast_to(weights, y.shape)[cell]
+        alone = members(pdloess.fit(y[cell], weights=own, **settings))
+    for result, expected in zip(together, alone):
+        np.testing.assert_allclose(result[cell], expected, rtol=1e-5, atol=1e-7)
+
+
+@given(rngs, st.integers(2, 12), st.integers(1, 150), st.floats(0, 0.7), st.integers(0, 2), routes)
+def test_a_decomposition_is_complete_or_absent(rng, period, n, missing, rounds, route):
+    y = np.where(rng.random((3, n)) < missing, np.nan, rng.normal(size=(3, n)))
+    seasonal = [3, 7, "periodic"][rng.integers(3)]
+    with forced(route):
+        parts = pdloess.decompose(y, period=period, robust=rounds, seasonal=seasonal)
+    for values, trend, season, rest in zip(y, parts.trend, parts.seasonal, parts.residuals):
+        seen = np.flatnonzero(np.isfinite(values))
+        long = len(seen) > period and np.ptp(seen) + 1 >= 2 * period
+        assert (np.isfinite(trend + season) == long).all()
+        close(trend + season + rest, values if long else np.nan)
