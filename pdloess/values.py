@@ -20,6 +20,12 @@ def holds_numbers(values: Any) -> bool:
     return pd.api.types.infer_dtype(flat[~pd.isna(flat)]) in _NUMBERS
 
 
+def kind_of(dtype: Any) -> str:
+    """NumPy's letter for a kind of dtype. Arrow decimals count as floats."""
+    is_decimal = isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("decimal")
+    return "f" if is_decimal else dtype.kind
+
+
 def float_dtype(dtype: Any) -> np.dtype[Any]:
     """The float type of results from `dtype`."""
     single = dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4
@@ -29,7 +35,7 @@ def float_dtype(dtype: Any) -> np.dtype[Any]:
 def check_real(dtype: Any, name: str) -> None:
     if dtype.kind == "c":
         raise TypeError(f"{name} is complex ({dtype}). Pass its real and imaginary parts in turn.")
-    if dtype.kind not in "biuf":
+    if kind_of(dtype) not in "biuf":
         raise TypeError(
             f"{name} has dtype {dtype}, not real numbers. Convert it first; pd.to_numeric does "
             "that for numbers stored as text."
@@ -109,7 +115,7 @@ def read_stamps(values: Any, name: str) -> Stamps:
             unit = unit if unit in ("ms", "us", "ns") else "s"
             return Stamps(np.asarray(values).astype(f"{dtype.kind}8[{unit}]", copy=False))
     elif dtype.kind == "M":
-        if str(dtype).startswith("date32") or str(dtype).startswith("date64"):
+        if dtype.name.startswith(("date32", "date64")):
             values = values.astype("timestamp[ms][pyarrow]")
         times = pd.DatetimeIndex(values)
         return Stamps((times if times.tz is None else times.tz_convert(None)).to_numpy(), times.tz)
@@ -118,7 +124,7 @@ def read_stamps(values: Any, name: str) -> Stamps:
     elif dtype.kind in "iu":
         integers = values.to_numpy(dtype=f"{dtype.kind}8", na_value=0)
         return Stamps(np.ma.masked_array(integers, np.asarray(pd.isna(values))))
-    elif dtype.kind == "f":
+    elif kind_of(dtype) == "f":
         return Stamps(real_values(values, name))
     raise _not_an_axis(name, f"dtype {dtype}")
 

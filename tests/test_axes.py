@@ -132,6 +132,15 @@ def test_dtypes_of_y(dtype, result):
         close(smoothed.to_numpy(float, na_value=np.nan), pdloess.smooth(plain), 1e-6)
 
 
+def test_arrow_decimals():
+    y = pd.Series(
+        [Decimal(i * i % 11) / 4 for i in range(40)], dtype=pd.ArrowDtype(pa.decimal128(5, 2))
+    )
+    result = y.to_frame("y").loess.smooth()["y"]
+    assert result.dtype == "double[pyarrow]"
+    close(result, pdloess.smooth(np.arange(40) ** 2 % 11 / 4))
+
+
 def test_layouts_of_y(route):
     y = np.arange(40.0) ** 2 % 11
     frozen = y.copy()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.segments import Array
-from ...values import check_real, float_dtype, holds_numbers, real_values
+from ...values import check_real, float_dtype, holds_numbers, kind_of, real_values
 
 Table: TypeAlias = "pd.Series | pd.DataFrame"
 
@@ -121,7 +121,7 @@ def group(table: Table, by: Any) -> tuple[Array, pd.Index]:
 def smoothable(frame: pd.DataFrame, reserved: list[Hashable]) -> Array:
     """The positions of the columns that a whole-frame call smooths."""
     codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
-    wanted = np.array([dtype.kind in "iufc" for dtype in dtypes], bool)[codes]
+    wanted = np.array([kind_of(dtype) in "iufc" for dtype in dtypes], bool)[codes]
     for j in np.flatnonzero(np.array([dtype == np.dtype(object) for dtype in dtypes], bool)[codes]):
         column = frame.iloc[:, j]
         wanted[j] = column.notna().any() and holds_numbers(column)
