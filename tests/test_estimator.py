@@ -7,8 +7,9 @@ from scipy.signal import savgol_filter
 import pdloess
 from pdloess.engine.compiled import panels, sweep
 from pdloess.engine.kernels import KERNELS
+from pdloess.engine.method import Method
 from pdloess.engine.segments import Points
-from pdloess.engine.smoother import ONE, Method, Smoother
+from pdloess.engine.smoother import ONE, Smoother
 from pdloess.engine.terms import Wanted
 
 from . import reference

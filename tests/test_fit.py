@@ -75,11 +75,22 @@ def test_a_uniform_kernel_gives_linear_regression(route):
     close(held.predict([4], deriv=1), 0)
 
 
-@pytest.mark.parametrize("kernel", ["tricube", "uniform", "gaussian"])
-@pytest.mark.parametrize("neighbors", [5, 9, 14, 25, 300])
-def test_approximate_degrees_of_freedom(neighbors, kernel, monkeypatch):
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {},
+        {"kernel": "uniform"},
+        {"kernel": "gaussian"},
+        {"center": False},
+        {"center": False, "degree": 0},
+        {"robust": True},
+        {"weights": np.random.default_rng(0).lognormal(0, 2, 520)},
+    ],
+)
+@pytest.mark.parametrize("neighbors", [5, 9, 14, 25, 40, 300])
+def test_approximate_degrees_of_freedom(neighbors, extra, monkeypatch):
     x, y = sample(520)
-    options = {"x": x, "neighbors": neighbors, "kernel": kernel, "errors": "independent"}
+    options = {"x": x, "neighbors": neighbors, "errors": "independent", **extra}
     with forced("direct"):
         quick = pdloess.fit(y, **options).interval(level=0.999)
         monkeypatch.setattr(freedom, "EXACT_ROWS", 520)

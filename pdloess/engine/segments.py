@@ -34,6 +34,10 @@ class Points:
         """The first series alone."""
         return Points(self.x[: self.offsets[1]], self.offsets[:2])
 
+    def one_each(self, x: Array | float) -> Points:
+        """One point for each series."""
+        return Points(np.full(len(self.counts), x), np.arange(len(self.offsets)))
+
     def ends(self) -> tuple[Array, Array]:
         """The first and last x of each series."""
         return self.x[self.starts], self.x[self.offsets[1:] - 1]

@@ -34,8 +34,8 @@ class SharedSmoother:
     def __init__(
         self, smoother: Smoother, windows: Windows, weight: Array, deriv: int = 0, factor: float = 1
     ) -> None:
-        self.factor = factor
-        self.smoother, self.windows, self.weight, self.deriv = smoother, windows, weight, deriv
+        self.smoother, self.windows, self.weight = smoother, windows, weight
+        self.deriv, self.factor = deriv, factor
         self.widths = windows.hi - windows.lo
         self.sweep, swept = self._plan_sweep()
         self.swept, dense = np.flatnonzero(swept), np.flatnonzero(~swept)

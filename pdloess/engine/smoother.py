@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections import Counter
-from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from . import direct
-from .kernels import EDGE, CallableKernel, Kernel, PolynomialKernel
+from . import cycles, direct
+from .kernels import CallableKernel, PolynomialKernel
+from .method import Method
 from .segments import Array, Points, ranges
 from .terms import Local, Rows, Wanted
-from .windows import Reach, Windows, locate, search
+from .windows import Reach, Windows, search
 
-#: Up to this many values times window rows, a call does not wait for the compiler...
-DIRECT_WORK = 2**16
-#: ...unless the process has made this many such calls, and so is likely to make more.
-DIRECT_CALLS = 30
 #: Windows this short are quicker to orthogonalise than to sweep. Variances make the sweep
 #: dearer, and stacking makes it cheaper.
 SHORT_WINDOW = 16
@@ -27,41 +20,6 @@ SHORT_WINDOW = 16
 STACK_HEIGHT = 4
 
 ONE = np.ones(1)
-
-_calls: Counter[Hashable] = Counter()
-
-# glibc hands temporaries back to the system, and so faults their pages in anew for every batch,
-# until it has seen a larger block freed. This shows it one, without touching the memory.
-np.empty(30 * 2**20, np.uint8)
-
-
-def worth_compiling(work: int, variant: Hashable) -> bool:
-    """Whether a call should take the compiled route. Once true for a variant, it stays true."""
-    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":  # the kernels cannot run as plain Python
-        return False
-    _calls[variant] += DIRECT_CALLS + 1 if work > DIRECT_WORK else 1
-    return _calls[variant] > DIRECT_CALLS
-
-
-@dataclass(frozen=True)
-class Method:
-    kernel: Kernel
-    degree: int
-    #: The call is worth compiling for.
-    large: bool
-    workers: int | None
-    trailing: bool = False
-    #: If x is cyclic, its period. Then x lies in [0, period).
-    period: float | None = None
-
-    @property
-    def compiled(self) -> bool:
-        return self.large and isinstance(self.kernel, PolynomialKernel)
-
-    @property
-    def may_be_empty(self) -> bool:
-        """Whether even a row's own window can lack weight."""
-        return isinstance(self.kernel, CallableKernel)
 
 
 class Smoother:
@@ -72,7 +30,7 @@ class Smoother:
         #: The rows that windows refer to, and if they are not `rows`, which row each one is.
         self.source: Array | None
         self.unrolled, self.source = (
-            (rows, None) if method.period is None else self._continue_cycle()
+            (rows, None) if method.period is None else cycles.unroll(rows, method.period)
         )
         if isinstance(size, np.ndarray):
             neighbors, bandwidth = size.astype(np.int64), 0.0
@@ -81,22 +39,6 @@ class Smoother:
             widest = 1e18 * float(np.abs(rows.ends()).max())
             neighbors, bandwidth = np.zeros(0, np.int64), min(size, widest or size)
         self.reach = Reach(neighbors, bandwidth, method.trailing, method.kernel.closed)
-
-    def _continue_cycle(self) -> tuple[Points, Array]:
-        """Continue each series for half a period on both sides."""
-        rows, period = self.rows, self.method.period
-        assert period is not None
-        one_each = Points(np.empty(len(rows.counts)), np.arange(len(rows.offsets)))
-        upper, lower = (
-            locate(rows, one_each, np.full(len(rows.counts), period * share))
-            for share in (0.5 - EDGE, 0.5 + EDGE)
-        )
-        starts = np.column_stack([upper, rows.starts, rows.starts])
-        counts = np.column_stack([rows.offsets[1:] - upper, rows.counts, lower - rows.starts])
-        source = ranges(starts.ravel(), counts.ravel())
-        x = rows.x[source]
-        x += np.repeat(np.tile([-period, 0.0, period], len(counts)), counts.ravel())
-        return Points.from_counts(x, counts.sum(axis=1)), source
 
     @cached_property
     def _height(self) -> int:
@@ -118,13 +60,8 @@ class Smoother:
             windows = compiled.search(self.unrolled, targets, self.reach, self.method.workers)
         else:
             windows = search(self.unrolled, targets, self.reach)
-        period = self.method.period
-        if period is not None and windows.h.max(initial=0) > period / 2 * (1 - 2 * EDGE):
-            # Count each row once. One exactly opposite the target lies to its left.
-            end = locate(self.unrolled, targets, targets.x + period / 2 * (1 - EDGE))
-            np.minimum(windows.hi, end, out=windows.hi, casting="same_kind")
-            start = end - targets.each(self.rows.counts)
-            np.maximum(windows.lo, start, out=windows.lo, casting="same_kind")
+        if self.method.period is not None:
+            cycles.count_once(windows, targets, self.rows, self.unrolled, self.method.period)
         if isinstance(self.method.kernel, CallableKernel) and len(self.reach.neighbors):
             self._flatten_weightless(windows)
         return windows

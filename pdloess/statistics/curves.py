@@ -118,7 +118,7 @@ class Curves:
         self, end: Array, series: Array, distance: Array, deriv: int, variance: Array | None
     ) -> Array:
         """Value and variance at `distance` beyond the `end` of each of `series`."""
-        windows = self.windows(self.one_each(end))
+        windows = self.windows(self.rows.one_each(end))
         # The result is a weighted sum of the end's level (term 0) and slope (term 1).
         factors: dict[int, Array | float] = {0: 1.0} if deriv == 0 else {}
         if self.slopes_on and deriv <= 1:
@@ -139,11 +139,6 @@ class Curves:
     def slopes_on(self) -> bool:
         return self.options.extrapolate == "linear" and self.options.degree > 0
 
-    def one_each(self, x: Array | float) -> Points:
-        """One target in each series."""
-        count = len(self.rows.counts)
-        return Points(np.full(count, x), np.arange(count + 1))
-
     def _shares(self, windows: Windows, deriv: int) -> Array:
         """Each row's share in the one estimate of its series. A dropped slope has none."""
         shares = np.zeros(len(self.rows.x))
@@ -156,7 +151,7 @@ class Curves:
         nearest = np.full(len(self.rows.counts), x)
         if self.options.period is None:
             nearest = np.clip(nearest, *self.rows.ends())
-        windows = self.windows(self.one_each(nearest))
+        windows = self.windows(self.rows.one_each(nearest))
         shares = self._shares(windows, 0)
         if self.slopes_on and (nearest != x).any():
             shares += self.rows.each(x - nearest) * self._shares(windows, 1)

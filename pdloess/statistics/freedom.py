@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine.segments import Array, Points, offsets_of, runs, slices
+from ..engine.segments import Array, offsets_of, runs, slices
 from .curves import Curves
 
 #: Series up to this long always get the exact value.
@@ -12,15 +12,29 @@ EXACT_ROWS = 500
 #: M's eigenvalues fall from 1 to 0 over the smoother's transition band. That makes
 #: delta1 - delta2 about this share of n - delta1, for any of the named kernels and degrees.
 _TRANSITION = 0.17
+#: How far the approximation may move the width of an interval.
+WIDTH_TOLERANCE = 1e-3
+_SPARSE_WORK = 1e9
 _DENSE_ENTRIES = 2**18
 _SPARSE_ENTRIES = 2**22
 
 
-def delta2(curves: Curves, delta1: Array) -> Array:
-    n = curves.rows.counts
+def delta2(curves: Curves, delta1: Array, passed: Array) -> Array:
+    """`passed` is the share of the noise that each row's fit lets through: diag(L L')."""
+    rows, n = curves.rows, curves.rows.counts
     result = np.maximum(delta1 - _TRANSITION * (n - delta1), 0.5 * delta1)
-    # The t quantile hardly depends on delta2 once delta1 is large, or nearly n.
-    exact = (n <= EXACT_ROWS) | ((delta1 < 0.7 * n) & (delta1 < 3000))
+    doubt = rows.sum(passed) * (0.3 if curves.options.center else 2.0)
+    if passed.max() > 1:
+        # A rejected outlier's fit is extrapolated, and can amplify the noise without limit.
+        excess = np.maximum(passed - 1, 0.0)
+        result += rows.sum(excess * excess)
+        doubt += rows.sum(excess) ** 2
+    # A share of error in df moves a t quantile by at most about 3 / df times that share.
+    doubtful = 3 * doubt > WIDTH_TOLERANCE * delta1**2
+    if (doubtful & (n > EXACT_ROWS)).any():
+        windows = curves.regression.windows
+        doubtful &= rows.sum((windows.hi - windows.lo) ** 2.0) < _SPARSE_WORK
+    exact = (n <= EXACT_ROWS) | doubtful
     for length in np.unique(n[exact]):
         members = np.flatnonzero(exact & (n == length))
         new = _differs_from_previous(curves, members)
@@ -43,7 +57,7 @@ def _differs_from_previous(curves: Curves, members: Array) -> Array:
 
 def _entries(curves: Curves, members: Array) -> tuple[Array, Array, Array]:
     """L of some series, in the weighted metric: the length of each row, columns and values."""
-    rows: Points = curves.rows
+    rows = curves.rows
     regression, targets = curves.regression, rows.rows_of(members)
     windows = regression.windows.take(targets)
     widths = windows.hi - windows.lo
@@ -68,11 +82,14 @@ def _dense(curves: Curves, members: Array, n: int) -> Array:
 
 
 def _sparse(curves: Curves, members: Array, n: int) -> Array:
-    """For long series whose windows are so short that few degrees of freedom remain."""
+    """For long series where the approximation will not do, which have short windows."""
     from scipy import sparse
 
     result = np.empty(len(members))
-    for part in runs(np.full(len(members), 16 * n), _SPARSE_ENTRIES):
+    windows = curves.regression.windows
+    for part in runs(
+        curves.rows.sum(windows.hi - windows.lo)[members].astype(int), _SPARSE_ENTRIES
+    ):
         widths, columns, values = _entries(curves, members[part])
         size = len(widths)
         columns += np.repeat(np.arange(size) // n * n, widths)

@@ -76,10 +76,12 @@ def change(
             return
         curves = Curves(batch)
         noise = Noise(curves, notes)
-        before, after = (curves.evaluate(curves.one_each(x), own=False)[0] for x in (start, end))
+        before, after = (
+            curves.evaluate(batch.rows.one_each(x), own=False)[0] for x in (start, end)
+        )
         estimate = (after - before) * factor
         notes.asked = True
-        overshoots = [curves.overshoot(curves.one_each(x), own=False) for x in (start, end)]
+        overshoots = [curves.overshoot(batch.rows.one_each(x), own=False) for x in (start, end)]
         if np.isfinite(sum(0.0 if o is None else o for o in overshoots)).any():
             notes.inside = True
         shares = curves.shares_at(end) - curves.shares_at(start)

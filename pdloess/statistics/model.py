@@ -11,8 +11,9 @@ import numpy as np
 
 from ..engine import threads
 from ..engine.kernels import PolynomialKernel
+from ..engine.method import Method, worth_compiling
 from ..engine.segments import Array, runs, slices
-from ..engine.smoother import ONE, Method, worth_compiling
+from ..engine.smoother import ONE
 from ..engine.windows import MAX_ROWS
 from ..options import Options
 from .layout import Chunk, Layout, Selection, Slots
@@ -106,9 +107,11 @@ class Model:
         cells: Array | None = None,
         extra: Layout | None = None,
     ) -> None:
-        """Call `task` on batches that cover `cells`, or all. `extra` targets count as size."""
+        """Call `task` on batches that cover `cells`, or all. Many `extra` targets shrink them."""
         cells = np.arange(self.cell_count) if cells is None else cells
-        sizes = self.sizes if extra is None else self.sizes + np.diff(extra.offsets)
+        # Few choices of batches, so that what is remembered for one call serves the next.
+        excess = 0 if extra is None else extra.length // max(1, 4 * self.layout.length)
+        sizes = self.sizes << excess.bit_length()
         total = int(sizes.sum())
         if total <= CHUNK:
             groups, per_chunk = [slice(0, len(sizes))], CHUNK // max(1, total)

@@ -54,15 +54,17 @@ class Noise:
         rows, own, batch = self.rows, self._own, self.curves.batch
         n, prior, errors = rows.counts, batch.prior, batch.options.errors
         enp = rows.sum(own.leverage)
-        passed = rows.sum(own.variance if prior is ONE else prior * own.variance)
+        row_passed = own.variance if prior is ONE else prior * own.variance
+        passed = rows.sum(row_passed)
         delta1 = n - 2 * enp + passed
         delta1 = np.where(delta1 > 1e-8 * n, delta1, np.nan)
-        df = delta1**2 / delta2(self.curves, delta1)
+        df = delta1**2 / delta2(self.curves, delta1, row_passed)
 
         residuals = batch.y - own.value
         if prior is not ONE:
             residuals *= np.sqrt(prior)
-        squares, observed = effective_squares, _ = correlation.lag_one(rows, residuals)
+        squares, observed = correlation.lag_one(rows, residuals)
+        effective_squares = squares
         if (z := self.curves.regression.z) is not None:
             effective_squares, observed = correlation.lag_one(rows, residuals * _influence(rows, z))
 

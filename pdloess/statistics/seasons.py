@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..engine.method import worth_compiling
 from ..engine.segments import Array, Points
-from ..engine.smoother import worth_compiling
 from . import stl
 from .layout import Selection
 from .model import CHUNK, SHARED_CELLS, Batch, Model, Notes

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from ..engine.kernels import KERNELS
+from ..engine.method import Method
 from ..engine.robust import TINY, bisquare
 from ..engine.segments import Array, Points, ranges
-from ..engine.smoother import ONE, Method, Smoother
+from ..engine.smoother import ONE, Smoother
 from ..engine.terms import Wanted
 from ..engine.windows import Windows
 

@@ -19,6 +19,10 @@ from ..segments import Array
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _kernels: dict[str, Any] = {}
 
+# glibc hands temporaries back to the system, and so faults their pages in anew for every batch,
+# until it has seen a larger block freed. This shows it one, without touching the memory.
+np.empty(30 * 2**20, np.uint8)
+
 
 def _fingerprint() -> str:
     """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""

@@ -16,6 +16,7 @@ class Targets(NamedTuple):
 
     windows: Any
     first: Index
+    #: How many there are.
     number: Any
 
     def load(self, field: str) -> Lanes:

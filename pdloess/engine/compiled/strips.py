@@ -86,7 +86,11 @@ def smooth(
 
 @traced
 def _read(source: Any, first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
-    """Copy a strip of series into `strip`, a row at a time."""
+    """Copy a strip of series into `strip`, a row at a time.
+
+    Whole vectors move at once if the series are `adjacent` in memory, or for the first `runs`
+    positions, which are.
+    """
     memory, series, positions = source
     with when(adjacent), loop(0, positions.size) as row:
         start = series.index(first) + positions.index(row)
