@@ -68,7 +68,7 @@ class Axis:
             return _share_of_year(stamps._replace(zone=self.zone)) * year_length(self.calendar)
         subtract = _elapsed if self.is_time else _difference
         x = subtract(stamps.values, self.origin)
-        if self.period is not None:
+        if self.period is not None and x.size and not 0 <= x.min() <= x.max() < self.period:
             with np.errstate(invalid="ignore"):
                 x = x - np.floor(x / self.period) * self.period
             x[(x < 0) | (x >= self.period)] = 0.0  # rounding, at the seam
@@ -168,5 +168,7 @@ def _share_of_year(stamps: Stamps) -> Array:
         new_years = read_stamps(dates, "x").values
     origin = origin_of(new_years)
     x, edges = _elapsed(times, origin), _elapsed(new_years, origin)
-    year = np.minimum(edges.searchsorted(x, "right"), len(edges) - 1) - 1
-    return (x - edges[year]) / np.diff(edges)[year]
+    year = edges[1:-1].searchsorted(x, "right")
+    x -= edges[year]
+    x /= np.diff(edges)[year]
+    return x

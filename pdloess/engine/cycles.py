@@ -1,4 +1,4 @@
-"""Cyclic x, as an ordinary series that continues for half a period on both sides."""
+"""Cyclic x, as an ordinary series that continues for up to half a period on both sides."""
 
 from __future__ import annotations
 
@@ -9,10 +9,16 @@ from .segments import Array, Points, ranges
 from .windows import Windows, locate
 
 
-def unroll(rows: Points, period: float) -> tuple[Points, Array]:
-    """The continued series, and which of `rows` each of their rows is."""
-    halves = (rows.one_each(period * share) for share in (0.5 - EDGE, 0.5 + EDGE))
-    upper, lower = (locate(rows, half, half.x) for half in halves)
+def unroll(rows: Points, period: float, size: Array | float) -> tuple[Points, Array]:
+    """The series continued as far as windows of `size` reach, and which of `rows` each row is."""
+    before: Array | float = size
+    after = size
+    if isinstance(size, np.ndarray):
+        before, after = period - rows.x[rows.offsets[1:] - size], rows.x[rows.starts + size - 1]
+    before, after = (np.minimum(reach, period / 2) + EDGE * period for reach in (before, after))
+    upper, lower = (
+        locate(rows, ends, ends.x) for ends in map(rows.one_each, (period - before, after))
+    )
     starts = np.column_stack([upper, rows.starts, rows.starts])
     counts = np.column_stack([rows.offsets[1:] - upper, rows.counts, lower - rows.starts])
     source = ranges(starts.ravel(), counts.ravel())

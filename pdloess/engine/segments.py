@@ -102,7 +102,9 @@ def offsets_of(counts: Array) -> Array:
 def ranges(starts: Array, counts: Array) -> Array:
     """``arange(start, start + count)`` for each pair, concatenated."""
     offsets = offsets_of(counts)
-    return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+    positions = np.arange(offsets[-1])
+    positions += np.repeat(starts - offsets[:-1], counts)
+    return positions
 
 
 def size_classes(sizes: Array) -> Iterator[Array]:

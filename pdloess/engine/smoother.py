@@ -30,7 +30,7 @@ class Smoother:
         #: The rows that windows refer to, and if they are not `rows`, which row each one is.
         self.source: Array | None
         self.unrolled, self.source = (
-            (rows, None) if method.period is None else cycles.unroll(rows, method.period)
+            (rows, None) if method.period is None else cycles.unroll(rows, method.period, size)
         )
         if isinstance(size, np.ndarray):
             neighbors, bandwidth = size.astype(np.int64), 0.0

@@ -263,6 +263,12 @@ class Memory:
             arguments = self._narrow(value), pointer, _INT32(1), Mask.first(count).ir
             _call(f"llvm.masked.store.{name}", ir.VoidType(), *arguments)
 
+    def prefetch(self, index: Index) -> None:
+        """A hint to fetch an element, which need not exist."""
+        pointer = _trace.builder.gep(self._data, [index.ir])
+        pointer = _trace.builder.bitcast(pointer, cgutils.voidptr_t)
+        _call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(2), _INT32(1))
+
     def gather(self, indices: Sequence[Index]) -> Lanes:
         return self._widen(_assemble([_trace.builder.load(self._pointer(i)) for i in indices]))
 

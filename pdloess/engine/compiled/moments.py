@@ -29,6 +29,8 @@ from .lanes import (
 from .normal import Frame, WindowSums, conclude, position_in
 from .results import Targets
 
+_LOOKAHEAD = 256
+
 
 def channel_sizes(variant: Variant) -> list[int]:
     kernel, degree, variance = variant
@@ -40,8 +42,13 @@ def record_size(variant: Variant) -> int:
     return -(-sum(channel_sizes(variant)) // WIDTH) * WIDTH
 
 
-def _terms(variant: Variant, rows: Any, frame: Frame, row: Index, count: Index) -> Iterator[Lanes]:
+def _terms(
+    variant: Variant, rows: Any, frame: Frame, row: Index, count: Index, heading: int
+) -> Iterator[Lanes]:
     """What up to eight rows add to each entry of a record. Lanes are rows."""
+    # The sweep reads in short runs from several places, which the processor does not foresee.
+    for values in rows[:2]:
+        values.prefetch(row + heading * _LOOKAHEAD)
     weight = rows.weight.load_or_only(row, count)
     deviation = weight * (rows.y.load(row, count) - frame.level)
     channels = weight, deviation, rows.noise.load_or_only(row, count)
@@ -56,13 +63,20 @@ def _terms(variant: Variant, rows: Any, frame: Frame, row: Index, count: Index) 
 
 @traced
 def add_rows(
-    code: int, rows: Any, frame: Frame, start: Index, stop: Index, memory: Memory, record: Index
+    code: int,
+    heading: int,
+    rows: Any,
+    frame: Frame,
+    start: Index,
+    stop: Index,
+    memory: Memory,
+    record: Index,
 ) -> None:
-    """Add rows to the record at `record`."""
+    """Add rows to the record at `record`. The next call will be to the left or right: `heading`."""
     variant = Variant.decode(code)
     sums = [Sum() for _ in range(sum(channel_sizes(variant)))]
     with loop(start, stop, WIDTH) as row:
-        for total, term in zip(sums, _terms(variant, rows, frame, row, stop - row)):
+        for total, term in zip(sums, _terms(variant, rows, frame, row, stop - row, heading)):
             total.add(term)
     for j, vector in enumerate(totals([total.value for total in sums])):
         memory.store(record + j * WIDTH, memory.load(record + j * WIDTH) + vector)
@@ -94,7 +108,7 @@ def tabulate(
     sums = [Sum() for _ in places]
     with loop(0, stop - start, WIDTH) as done:
         first = done if forwards else (stop - start - 1).round_down(WIDTH) - done
-        terms = _terms(variant, rows, frame, start + first, stop - start - first)
+        terms = _terms(variant, rows, frame, start + first, stop - start - first, 1)
         for place, vector, total in zip(places, before, sums):
             by_row = transpose(list(islice(terms, WIDTH)))
             for lane in range(WIDTH)[::direction]:

@@ -24,8 +24,6 @@ from .normal import Frame
 _TILE_ROWS = 88
 _TABLE_RECORDS = _TILE_ROWS + WIDTH
 _FIXED_RECORDS = 3 * _TABLE_RECORDS + 3
-#: The tiles of a block that there is scratch memory for at first.
-_FIRST_ROOM = 1024
 _SUM_ROWS = 1024
 _SLICE = 2**15
 
@@ -46,7 +44,7 @@ def sweep(
     parts = slices(count, size if count <= size else -(-count // (2 * pairs)))
 
     def sweep_slice(part: slice) -> None:
-        start, room = part.start, _FIRST_ROOM
+        start, room = part.start, 16 + 3 * (part.stop - part.start) // (2 * _TILE_ROWS)
         while start < part.stop:
             tiles = np.empty(room + 1, np.int32)
             memory = aligned((_FIXED_RECORDS + room) * record_size(variant))
@@ -132,7 +130,7 @@ def _sweep_for(variant: Variant) -> Any:
 
         def add(frame: Frame, start: int, stop: int, record: int) -> None:
             for row in range(start, stop, _SUM_ROWS):
-                add_rows(code, rows, frame, row, min(row + _SUM_ROWS, stop), memory, record)
+                add_rows(code, 1, rows, frame, row, min(row + _SUM_ROWS, stop), memory, record)
 
         end = start
         while end < stop:
@@ -152,7 +150,10 @@ def _sweep_for(variant: Variant) -> Any:
             for tile in range(count - 1, -1, -1):
                 record, edge = left_records + tile * size, lo[tiles[tile + 1] - 1]
                 _copy(memory, source, record, size)
-                add(frame, edge, left, record)
+                if left - edge > _SUM_ROWS:
+                    add(frame, edge, left, record)
+                else:
+                    add_rows(code, -1, rows, frame, edge, left, memory, record)
                 source, left = record, edge
 
             for tile in range(count):
