@@ -60,6 +60,22 @@ def test_a_window_of_outliers_falls_back_to_gentler_weights():
     check_routes(x, y, neighbors=7, degree=1, robust=2)
 
 
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("light", [1e-7, 1e-10, 1e-12])
+def test_a_term_that_rests_on_one_light_row(degree, light):
+    x, y = sample(degree + 1, seed=3)
+    options = {"weights": [*[1.0] * degree, light], "bandwidth": 1.5, "degree": degree}
+    check_routes(x, y, **options)
+    with forced("sweep"):
+        reference.loess(x, y, **options).check(pdloess.smooth([y] * 40, x=x, **options)[0])
+
+
+def test_a_derivative_under_wild_weights():
+    x, y = np.arange(5.0), np.array([0, 0, 0, 1.0, 0])
+    for weights in 10 ** np.random.default_rng(0).uniform(-3, 8, (40, 5)):
+        check_routes(x, y, weights=weights, bandwidth=15, degree=3, deriv=3)
+
+
 @pytest.mark.parametrize("deriv", [1, 2, 3])
 @pytest.mark.parametrize("spacing", ["uniform", "clustered", "tied"])
 def test_derivatives(deriv, spacing):

@@ -35,7 +35,11 @@ def awkward_series(draw, most=40):
     y = draw(st.sampled_from([y, y + 1e6, y * (rng.random(n) < 0.1), np.cumsum(y), 0 * y + 0.1]))
     if draw(st.booleans()):
         y[rng.integers(n)] = 1e20
-    return x, y, draw(st.sampled_from([None, rng.random(n) + 0.01, rng.lognormal(0, 5, n)]))
+    return (
+        x,
+        y,
+        draw(st.sampled_from([None, rng.random(n) + 0.01, *rng.lognormal(0, [[5], [12]], (2, n))])),
+    )
 
 
 windows = st.one_of(

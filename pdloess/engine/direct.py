@@ -16,6 +16,7 @@ from .windows import Windows
 
 #: Targets times window rows in one block. Smaller blocks leave threads waiting for the GIL.
 BLOCK = 2**17
+_SHORT_COLUMN = 1e-5
 
 
 class _Solution(NamedTuple):
@@ -125,21 +126,27 @@ def _solve(rows: Rows, windows: Windows, kernel: Kernel, degree: int, deriv: int
     basis: list[Polynomial] = [[1.0]]
     weighted, norms = [weights], [weights.sum(axis=1)]
     inverses = [reciprocal(norms[0])]
-    previous: Array | float = 0.0
-    column: Array | float = 1.0
+    columns: list[Array | float] = [1.0]
     for j in range(degree):
-        following = t * column if j else t
-        centre = np.vecdot(weighted[j], following) * inverses[j]
+        centre = np.vecdot(weighted[j], t * columns[j] if j else t) * inverses[j]
         ratio = norms[j] * inverses[j - 1]
-        following = t - centre[:, None]
+        column = t - centre[:, None]
         if j:
-            following *= column
-            following -= ratio[:, None] * previous
-        previous, column = column, following
+            column *= columns[j]
+            column -= ratio[:, None] * columns[j - 1]
+        weighted_column = weights * column
+        norm = np.vecdot(weighted_column, column)
+        if (norm < _SHORT_COLUMN * norms[0]).any():
+            # Rounding has left traces of the lower columns, and they matter beside so short a one.
+            for lower, weighted_lower, inverse in zip(columns, weighted, inverses):
+                column -= (np.vecdot(weighted_lower, column) * inverse)[:, None] * lower
+            weighted_column = weights * column
+            norm = np.vecdot(weighted_column, column)
         basis.append(next_orthogonal(basis, centre, ratio))
-        weighted.append(weights * column)
-        norms.append(np.vecdot(weighted[-1], column))
-        inverses.append(reciprocal(norms[-1]))
+        columns.append(column)
+        weighted.append(weighted_column)
+        norms.append(norm)
+        inverses.append(reciprocal(norm))
 
     kept, leverage = select_terms(
         basis, norms, inverses, windows.on_row, windows.spread / windows.h

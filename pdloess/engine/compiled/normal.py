@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..polynomials import Polynomial, combine, dot, next_orthogonal, product, shifted
+from ..polynomials import Polynomial, combine, dot, next_orthogonal, powers, product, shifted
 from .jit import Variant
 from .lanes import Index, Lanes, Memory, maximum
 from .results import Estimate, Targets, all_of
@@ -79,11 +79,15 @@ def conclude(
     explained = dot(coefficients, projections) * inverses[0]
     range_squared = maximum(explained, frame.y_range * frame.y_range)
     residuals = squared_size(combine(coefficients, basis)) + sums.mass[0] * range_squared
-    least_operator = dot((g * g for g in estimate.gains), norms) * norms[0]
-    allowed = TOLERANCE**2 * range_squared * maximum(estimate.pick([0.0, least_operator]), 1.0)
+    # A functional that picks out t ** r gives the Chebyshev polynomial its leading coefficient, so
+    # the sizes of its shares add up to at least that.
+    steepness = powers(2.0 / frame.extent, degree + 1)
+    least_shares = estimate.pick([1.0, *(0.5 * s for s in steepness[1:])])
+    allowed = TOLERANCE**2 * range_squared * least_shares * least_shares
+    operator_norm = dot((g * g for g in estimate.gains), norms)
     checks = [error * error * squared_size(operator) * residuals <= allowed]
     checks += [error * squared_size(q) < PIVOT_TOLERANCE * norm for q, norm in zip(basis, norms)]
-    checks += [error * squared_size(operator) * norms[0] <= 5 * TOLERANCE * least_operator]
+    checks += [error * squared_size(operator) <= 5 * TOLERANCE * operator_norm]
 
     spread = None
     if variance:

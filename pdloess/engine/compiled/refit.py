@@ -102,7 +102,7 @@ def _orthogonalise(
 
     centres: list[Lanes] = []
     ratios: list[Lanes] = []
-    mean: Any = 0.0
+    coefficients: list[Lanes] = []
 
     def basis_at(t: Lanes) -> list[Any]:
         values = [0.0, 1.0]
@@ -111,9 +111,14 @@ def _orthogonalise(
         return values[1:]
 
     def newest_term(point: _Point) -> list[Lanes]:
-        q = basis_at(point.t)[-1]
+        values = basis_at(point.t)
+        q = values[-1]
         norm = point.kernel_weight * q * point.weight * q
-        y = point.kernel_weight * (point.weight * (point.level - mean) + point.deviation)
+        # Projecting what the lower terms leave, not y itself, keeps a short column accurate.
+        rest = point.level
+        for coefficient, value in zip(coefficients, values):
+            rest = rest - coefficient * value
+        y = point.kernel_weight * (point.weight * rest + point.deviation)
         return [norm, norm * point.t, y * q, y]
 
     basis: list[Polynomial] = [[1.0]]
@@ -123,21 +128,23 @@ def _orthogonalise(
         norms.append(norm)
         inverses.append(reciprocal(norm))
         projections.append(projection)
-        if j == 0:
-            mean = projection * inverses[0]
+        coefficients.append(projection * inverses[j])
+        if j == 1:
+            projections[0] = remainder  # what rounding left in the mean
         if j < variant.degree:
             centres.append(moment * inverses[j])
             ratios.append(norm * inverses[j - 1])
             basis.append(next_orthogonal(basis, centres[j], ratios[j]))
-    # What rounding left in the mean.
-    projections[0] = remainder if variant.degree else total(newest_term, 4)[-1]
+    if variant.degree == 0:
+        projections[0] = total(newest_term, 4)[-1]
     estimate = Estimate(targets, basis, norms, inverses, scale, deriv)
 
     def squared_share(point: _Point) -> list[Lanes]:
         share = point.kernel_weight * dot(estimate.gains, basis_at(point.t))
         return [share * point.noise * share]
 
-    estimate.store(out, projections, mean, total(squared_share, 1)[0] if variant.variance else None)
+    variance = total(squared_share, 1)[0] if variant.variance else None
+    estimate.store(out, projections, coefficients[0], variance)
 
 
 @step
