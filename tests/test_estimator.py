@@ -76,6 +76,28 @@ def test_a_derivative_under_wild_weights():
         check_routes(x, y, weights=weights, bandwidth=15, degree=3, deriv=3)
 
 
+@pytest.mark.parametrize("kernel", ["tricube", "uniform"])
+def test_rows_that_are_tied_but_for_rounding(kernel):
+    x, y = np.array([0, 0.3, 0.1 + 0.2, 1, 1 + 1e-13, 2]), np.arange(6.0) ** 2
+    check_routes(x, y, at=np.r_[x, 0.2, 0.4, 0.9, 1.1], neighbors=1, degree=0, kernel=kernel)
+
+
+def test_a_closed_edge_inside_a_cluster_far_from_zero():
+    x, y = 1e6 + np.array([0, 2, 2 + 1.95e-9, 2 + 2.06e-9, 2 + 2.2e-9]), np.arange(5.0) ** 2
+    for bandwidth in 2 + np.linspace(0, 2e-10, 9):
+        check_routes(x, y, at=x[:1], bandwidth=bandwidth, degree=0, kernel="uniform")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_many_series_on_clusters_with_wild_weights(seed):
+    x, y = sample(250, "clustered", seed)
+    options = {"x": x, "degree": 3, "span": 0.5, "kernel": "uniform"}
+    options["weights"] = np.random.default_rng(seed).lognormal(0, 12, 250)
+    with forced("direct"):
+        expected = pdloess.smooth(y, **options)
+    close(pdloess.smooth([y] * 33, **options)[0], expected, 2e-8)
+
+
 @pytest.mark.parametrize("deriv", [1, 2, 3])
 @pytest.mark.parametrize("spacing", ["uniform", "clustered", "tied"])
 def test_derivatives(deriv, spacing):

@@ -30,8 +30,14 @@ class _Solution(NamedTuple):
     leverage: Array
     defined: Array
 
-    def operator(self) -> Array:
-        return dot((gain[:, None] for gain in self.gains), self.weighted)
+    def heaviest(self) -> tuple[Array, Array]:
+        """Each window's heaviest row, whose share suffers most from rounding."""
+        return np.arange(len(self.total)), self.weighted[0].argmax(axis=1)
+
+    def operator(self, deriv: int) -> Array:
+        shares = dot((gain[:, None] for gain in self.gains), self.weighted)
+        shares[self.heaviest()] += (deriv == 0) - shares.sum(axis=1)
+        return shares
 
 
 def fit(
@@ -42,10 +48,9 @@ def fit(
     def fit_block(index: Array | slice) -> None:
         block = windows.take(index)
         solution = _solve(rows, block, kernel, degree, wanted.deriv)
-        weights = solution.weighted[0]
         y = _gather(rows.y, block)
-        # A y of the window as the origin reproduces constants exactly.
-        level = y[np.arange(len(y)), weights.argmax(axis=1)]
+        # With the heaviest row's y as the origin, its share does not matter.
+        level = y[solution.heaviest()]
         y -= level[:, None]
         value = dot(solution.gains, (np.vecdot(column, y) for column in solution.weighted))
         undefined = np.where(solution.defined, 0.0, np.nan)
@@ -56,7 +61,7 @@ def fit(
             out.leverage[index] = solution.leverage
         if wanted.variance:
             weight = _gather(rows.weight, block)
-            unit = solution.operator() / np.where(weight > 0, weight, 1.0)
+            unit = solution.operator(wanted.deriv) / np.where(weight > 0, weight, 1.0)
             out.variance[index] = np.vecdot(unit, unit * _gather(rows.noise, block)) + undefined
 
     threads.run(fit_block, _blocks(windows), workers)
@@ -73,7 +78,7 @@ def operator(
 
     def fill_block(index: Array | slice) -> None:
         solution = _solve(rows, windows.take(index), kernel, degree, deriv)
-        table = solution.operator()
+        table = solution.operator(deriv)
         table[~solution.defined] = np.nan
         inside = np.arange(table.shape[1]) < widths[index, None]
         shares[ranges(offsets[:-1][index], widths[index])] = table[inside]

@@ -13,14 +13,15 @@ from numpy.lib.stride_tricks import as_strided
 
 from .compiled import strips
 from .compiled.blocks import find_blocks
-from .compiled.jit import frozen
+from .compiled.jit import Variant, frozen
 from .compiled.normal import TOLERANCE
 from .compiled.outwards import SIGNS
+from .compiled.sweep import sweep
 from .kernels import PolynomialKernel
 from .polynomials import combine, dot, powers, product, shifted
 from .segments import Array, offsets_of, runs
-from .smoother import Smoother
-from .terms import Wanted
+from .smoother import ONE, Smoother
+from .terms import Local, Rows, Wanted
 from .windows import Windows
 
 _DENSE_WINDOW = 40
@@ -53,8 +54,11 @@ class SharedSmoother:
             swept = (self.widths > 0) & ~windows.flat
 
         weight = smoother.unroll(np.broadcast_to(self.weight, smoother.rows.x.shape))
-        wanted = Wanted(self.deriv, polynomial=True)
-        g = smoother.fit(windows, smoother.rows.x, self.weight, wanted).polynomial
+        method = smoother.method
+        local = Local.empty(len(swept), method.degree, Wanted(polynomial=True))
+        rows, variant = Rows(x, x, weight, ONE), Variant(kernel, method.degree, False)
+        swept &= sweep(rows, windows, variant, self.deriv, local, method.workers)
+        g = np.where(swept, local.polynomial, 0.0)
         # No row of a block's windows is further than 2h from any of its targets, or their centre.
         size = dot(np.abs(g), powers(2.0, len(g))) * windows.h**self.deriv
         mass = np.concatenate([[0.0], np.cumsum(weight)])

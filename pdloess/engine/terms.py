@@ -50,6 +50,7 @@ class Local(NamedTuple):
     #: ``inv(X'WX)[0, 0]``: times a row's weight at its own x, that row's leverage.
     leverage: Array
     #: g, with one row per power: a row at t enters `value` with ``weight * g(t)``.
+    #: Only for targets that a sweep trusts.
     polynomial: Array
 
     @classmethod

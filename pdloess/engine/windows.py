@@ -87,12 +87,17 @@ def search(rows: Points, targets: Points, reach: Reach) -> Windows:
     else:
         h = _distance_to_kth(rows, targets, reach.neighbors)
 
+    def first_beyond(limit: Array) -> Array:
+        """The first row with ``x - x0 >= limit``, however ``x0 + limit`` rounds."""
+        bound = x0 + limit
+        return locate(
+            rows, targets, np.nextafter(bound, np.inf, out=bound, where=bound - x0 < limit)
+        )
+
     def within(closed: bool) -> tuple[Array, Array]:
         radius = h * (1 + EDGE if closed else 1 - EDGE)
-        lo = np.minimum(locate(rows, targets, x0 - radius, after=not closed), mid)
-        if reach.trailing:
-            return lo, past
-        return lo, np.maximum(locate(rows, targets, x0 + radius, after=closed), past)
+        hi = past if reach.trailing else np.maximum(first_beyond(radius), past)
+        return first_beyond(-radius), hi
 
     lo, hi = within(reach.closed)
     flat = ((h == 0) | (lo == hi)) & nearest

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..polynomials import Polynomial, combine, dot, next_orthogonal, powers, product, shifted
 from .jit import Variant
-from .lanes import Index, Lanes, Memory, maximum
+from .lanes import Index, Lanes, Memory, maximum, where
 from .results import Estimate, Targets, all_of
 
 #: The estimated error, relative to the range of y, above which a target is refitted.
@@ -79,6 +79,9 @@ def conclude(
     explained = dot(coefficients, projections) * inverses[0]
     range_squared = maximum(explained, frame.y_range * frame.y_range)
     residuals = squared_size(combine(coefficients, basis)) + sums.mass[0] * range_squared
+    # A polynomial will be applied to other y, so it must be accurate for the worst of them.
+    worst = norms[0] * dot(map(squared_size, basis), inverses) * range_squared
+    residuals = where(Lanes.of(out.polynomial.size) > 0.0, maximum(worst, residuals), residuals)
     # A functional that picks out t ** r gives the Chebyshev polynomial its leading coefficient, so
     # the sizes of its shares add up to at least that.
     steepness = powers(2.0 / frame.extent, degree + 1)

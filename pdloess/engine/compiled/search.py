@@ -48,6 +48,14 @@ def _seek(x: Array, row: int, end: int, x0: float, limit: float) -> int:
 
 
 @step
+def _seek_either_way(x: Array, row: int, begin: int, end: int, x0: float, limit: float) -> int:
+    """`_seek` for a closed edge, whose margin grows and shrinks with h and so can move it left."""
+    while row > begin and _at(x, row - 1) - x0 >= limit:
+        row -= 1
+    return _seek(x, row, end, x0, limit)
+
+
+@step
 def _gives_way(x: Array, first: int, k: int, x0: float) -> bool:
     """Whether the row after the run of k from `first` is nearer than `first` itself."""
     return x0 - _at(x, first) > _at(x, first + k) - x0
@@ -122,17 +130,19 @@ def _search(
                         left, right = first, stop_row
             if not settled:
                 radius = half_width * margin
-                left = _seek(x, left, end, x0, -radius)
+                left = _seek_either_way(x, left, begin if closed else left, end, x0, -radius)
                 if not trailing:
-                    right = _seek(x, right, end, x0, max(radius, _TINY))
+                    least = begin if closed else right
+                    right = _seek_either_way(x, right, least, end, x0, max(radius, _TINY))
 
             h[i], lo[i], mid[i], hi[i] = half_width, left, middle, right
             on_row[i] = middle < end and _at(x, middle) == x0
             flat[i] = all_at_edge = k > 0 and (half_width == 0 or left >= right)
             if all_at_edge:
                 radius = half_width * (1 + EDGE)
-                flat_left = _seek(x, flat_left, end, x0, -radius)
-                flat_right = _seek(x, flat_right, end, x0, max(0 if trailing else radius, _TINY))
+                flat_left = _seek_either_way(x, flat_left, begin, end, x0, -radius)
+                limit = max(0 if trailing else radius, _TINY)
+                flat_right = _seek_either_way(x, flat_right, begin, end, x0, limit)
                 h[i], lo[i], hi[i] = half_width or 1.0, flat_left, flat_right
         start = last
         series += 1
