@@ -47,9 +47,18 @@ def clusters(count, width):
 
 def interval(correlated):
     s = series(10**6)
+    s -= s.loess.smooth(span=0.05)  # a misfit would count as correlation
     if correlated:
         s = s.rolling(3, min_periods=1).mean()
     return timed(lambda: s.loess.fit(span=0.3, degree=1).interval())[0], plain()
+
+
+def group_intervals():
+    table = series(10**6).reset_index().assign(g=np.tile(np.arange(10_000), 100))
+    options = {"x": "x", "by": "g", "span": 0.3, "degree": 1}
+    return timed(lambda: table.loess.fit("y", **options).interval())[0], seconds(
+        table, "y", **options
+    )
 
 
 def small_call(**options):
@@ -85,6 +94,7 @@ TIMES = {
     "x on one value against uniform": lambda: (million(lambda rng, n: np.ones(n)), plain()),
     "interval against the fit": lambda: interval(correlated=False),
     "interval with AR(1) errors against the fit": lambda: interval(correlated=True),
+    "interval for 10,000 uneven groups of 100 against the fit": group_intervals,
     'span="auto" against one fit': lambda: (million(span="auto"), plain()),
     "trailing against centred": lambda: (million(neighbors=300_000, center=False), plain()),
     "cyclic against plain": lambda: (million(span=0.3, cyclic=1), plain()),
