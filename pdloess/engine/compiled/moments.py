@@ -7,7 +7,7 @@ channel a: the weight, the weight times ``y - level`` and, for variances, the no
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice
 from typing import Any
 
 from ..kernels import PolynomialKernel
@@ -36,6 +36,10 @@ def channel_sizes(variant: Variant) -> list[int]:
     kernel, degree, variance = variant
     sizes = [kernel.degree + 2 * degree + 1, kernel.degree + degree + 1]
     return sizes + [2 * kernel.degree + 2 * degree + 1] * variance
+
+
+def split(values: list[Lanes], counts: list[int]) -> list[list[Lanes]]:
+    return [values[end - count : end] for count, end in zip(counts, accumulate(counts))]
 
 
 def record_size(variant: Variant) -> int:
@@ -173,5 +177,5 @@ def _power_sums(
         loaded = [[memory.load(start + place) for start in starts] for starts in records]
         both += transpose([hi + lo for lo, _, hi in loaded])
         difference += transpose([hi - lo - 2.0 * mid for lo, mid, hi in loaded])
-    ends = list(accumulate(channel_sizes(variant), initial=0))
-    return [(both[start:stop], difference[start:stop]) for start, stop in pairwise(ends)]
+    sizes = channel_sizes(variant)
+    return list(zip(split(both, sizes), split(difference, sizes)))

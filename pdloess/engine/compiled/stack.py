@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from ..windows import Windows
 from .blocks import block_end, block_width, frame_of
 from .jit import Variant, aligned, frozen, kernel
 from .lanes import WIDTH, Index, Lanes, Memory, loop, maximum, traced, unless, when, where
-from .moments import channel_sizes
+from .moments import channel_sizes, split
 from .normal import Frame, WindowSums, conclude, position_in
 from .outwards import SIGNS, sum_outwards
 from .results import Targets
@@ -152,7 +151,7 @@ def _fit_block(
     def gather(side: int, target: Index, sums: list[Lanes]) -> None:
         size, single = _terms_size(variant), variant.kernel.degree + 1
         c = [terms[target * (3 * size) + side * size + m] for m in range(size)]
-        weight, y, noise = _split(sums, [*sizes, 0][:3])
+        weight, y, noise = split(sums, [*sizes, 0][:3])
         shares = [
             dot(coefficients, channel[j:])
             for coefficients, channel, count in zip(
@@ -172,11 +171,7 @@ def _fit_block(
         place = (target - first) * sum(counts) * WIDTH
         sums = [partial.load(place + j * WIDTH) for j in range(sum(counts))]
         targets = _OneTarget(windows, target, starts)
-        conclude(variant, targets, frame, WindowSums(*_split(sums, counts)), deriv, out, trusted)
-
-
-def _split(values: list[Lanes], counts: list[int]) -> list[list[Lanes]]:
-    return [values[end - count : end] for count, end in zip(counts, accumulate(counts))]
+        conclude(variant, targets, frame, WindowSums(*split(sums, counts)), deriv, out, trusted)
 
 
 @cache

@@ -49,15 +49,16 @@ class PandasFront(SingleModelFront):
             self.weights = real_values(reading.look_up(table, weights, "weights"), "weights")
 
         self.index, self.attrs = table.index, table.attrs
-        #: For a whole-frame call, the frame and the positions of the smoothed columns.
-        self.whole: tuple[pd.DataFrame, Array] | None = None
-        if isinstance(table, pd.DataFrame) and columns is None:
+        self.is_whole_frame = isinstance(table, pd.DataFrame) and columns is None
+        self.passed: labelling.PassedThrough | None = None
+        if self.is_whole_frame:
             reserved = [reading.label_of(table, spec) for spec in (x, weights)] + by_labels
             positions = reading.smoothable(
                 table, [label for label in reserved if label is not None]
             )
-            self.whole = table, positions
-            table = table if len(positions) == table.shape[1] else table.iloc[:, positions]
+            if len(positions) < table.shape[1]:
+                self.passed = labelling.PassedThrough.of(table, positions)
+                table = table.iloc[:, positions]
         elif columns is not None:
             table = reading.select(table, columns)
         self._read_y(table)
@@ -77,16 +78,18 @@ class PandasFront(SingleModelFront):
         super()._detach()
         self.index, self.attrs = self.index.copy(deep=True), copy.deepcopy(self.attrs)
         self.names = self.names.copy()
-        if self.whole is not None:
-            frame, positions = self.whole
-            self.whole = frame.set_axis(self.index).copy(), positions
+        if self.passed is not None:
+            kept, order, columns = self.passed
+            self.passed = labelling.PassedThrough(
+                kept.set_axis(self.index).copy(), order, columns.copy()
+            )
 
     def each(self, task: Task, quantities: Sequence[Quantity], at: Any = None) -> list[Any]:
         layout, index = self._targets(at)
         labelled = [self._label(values, index) for values in self.run(task, layout)]
-        if self.whole is not None and at is None:
-            labelled = [labelling.replace_columns(*self.whole, frame) for frame in labelled]
-        elif self.whole is not None and isinstance(at, pd.DataFrame):
+        if self.passed is not None and at is None:
+            labelled = [self.passed.around(frame) for frame in labelled]
+        elif self.is_whole_frame and isinstance(at, pd.DataFrame):
             labelled = [labelling.merge_columns(at, frame) for frame in labelled]
         if self.attrs:
             for result in labelled:
@@ -164,9 +167,8 @@ class PandasFront(SingleModelFront):
 
     def axis_labels(self) -> tuple[str, str]:
         y_name = self.names[0] if len(self.names) == 1 else None
-        return "" if self.x_name is None else str(self.x_name), "" if y_name is None else str(
-            y_name
-        )
+        x_label, y_label = ("" if name is None else str(name) for name in (self.x_name, y_name))
+        return x_label, y_label
 
     def selection_hint(self) -> str:
         return "Select fewer columns or groups, as in df[df[key].isin([...])], and fit again"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -51,13 +51,22 @@ def to_frame(
     return frame
 
 
-def replace_columns(frame: pd.DataFrame, positions: Array, new: pd.DataFrame) -> pd.DataFrame:
-    if len(positions) == frame.shape[1]:
-        return new
-    kept = np.setdiff1d(np.arange(frame.shape[1]), positions)
-    joined = pd.concat([frame.iloc[:, kept].set_axis(new.index), new], axis=1)
-    result = joined.iloc[:, np.argsort(np.concatenate([kept, positions]))]
-    return result.set_axis(frame.columns, axis=1)
+class PassedThrough(NamedTuple):
+    """The columns of a frame that are not smoothed, and how to put the smoothed ones back."""
+
+    kept: pd.DataFrame
+    #: Takes the kept columns, followed by the smoothed ones, to their places in `columns`.
+    order: Array
+    columns: pd.Index
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, smoothed: Array) -> PassedThrough:
+        kept = np.setdiff1d(np.arange(frame.shape[1]), smoothed, assume_unique=True)
+        return cls(frame.iloc[:, kept], np.argsort(np.concatenate([kept, smoothed])), frame.columns)
+
+    def around(self, new: pd.DataFrame) -> pd.DataFrame:
+        joined = pd.concat([self.kept.set_axis(new.index), new], axis=1)
+        return joined.iloc[:, self.order].set_axis(self.columns, axis=1)
 
 
 def merge_columns(other: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.segments import Array
-from ...values import check_real, float_dtype, holds_numbers, kind_of, real_values
+from ...values import float_dtype, holds_numbers, kind_of, real_values
 
 Table: TypeAlias = "pd.Series | pd.DataFrame"
 
@@ -142,9 +142,6 @@ def block_values(frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, Array]]]:
     families: dict[Any, list[int]] = {}
     for code, dtype in enumerate(dtypes):
         families.setdefault(result_dtype(dtype), []).append(code)
-        members = np.flatnonzero(codes == code)
-        if dtype != np.dtype(object):
-            check_real(dtype, f"Column {frame.columns[members[0]]!r}")
     if len(dtypes) == 1 and isinstance(dtypes[0], np.dtype):
         values = real_values(frame.to_numpy(), f"Column {frame.columns[0]!r}").T
     else:
