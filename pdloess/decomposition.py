@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import plotting
+from .containers.base import Container, Quantity
+from .containers.running import run
 from .errors import whole_number
-from .fronts.base import Front, Quantity, Task
 from .grid import find_grid
 from .options import Options, read_rounds, read_workers
 from .statistics import seasons
@@ -43,10 +45,12 @@ class Decomposition:
     residuals: Any
     robustness_weights: Any
     by_period: dict[Any, Any]
-    _source: tuple[Front, Task] = field(repr=False)
+    _source: plotting.Parts | None = field(repr=False)
+    _count: int = field(repr=False)
+    _hint: str = field(repr=False)
 
     def __repr__(self) -> str:
-        count = self._source[0].series_count()
+        count = self._count
         return f"<pdloess.Decomposition of {count:,} series: period={list(self.by_period)}>"
 
     def plot(self) -> Figure:
@@ -56,20 +60,25 @@ class Decomposition:
         -------
         matplotlib.figure.Figure
         """
-        return plotting.plot_parts(*self._source)
+        plotting.check_count(self._count, self._hint)
+        assert self._source is not None
+        return plotting.plot_parts(self._source)
 
 
-def decompose(front: Front, given: dict[str, Any]) -> Decomposition:
+def decompose(read: Callable[[bool], Container], given: dict[str, Any]) -> Decomposition:
     options = Options(workers=read_workers(given["workers"]))
     rounds = read_rounds(given["robust"], ROBUST_ROUNDS)
     passes = given["passes"]
     passes = (2 if rounds else 5) if passes is None else whole_number("passes", passes, 1)
-    shared = front.shared_x()
-    if shared is None:
+    front = read(False)
+    if few := front.series_count() <= plotting.MAX_SERIES:
+        front = read(True)
+    layout = front.variables[0].layout
+    if not layout.shared:
         raise ValueError(
             "x varies from series to series, but decompose needs one grid. Pass a 1-D x."
         )
-    grid = find_grid(shared[0], front.axis, shared[1])
+    grid = find_grid(front.stamps(), front.axis, layout.computed())
     periods = [grid.infer_period()] if given["period"] is None else _listed(given["period"])
     counts = [grid.steps_in(period, front.axis) for period in periods]
     if not counts or len(set(counts)) < len(counts):
@@ -83,14 +92,26 @@ def decompose(front: Front, given: dict[str, Any]) -> Decomposition:
     task = partial(seasons.decompose, steps=grid.steps, settings=settings)
     quantities = [
         Quantity("trend", "level"),
-        *(Quantity(name, "difference") for name in ("seasonal", "residuals")),
-        Quantity("weights", "number"),
-        *[Quantity("seasonal", "difference")] * (len(counts) if len(counts) > 1 else 0),
+        Quantity("seasonal", "difference", "seasonal part"),
+        Quantity("residuals", "difference", "residual"),
+        Quantity("weights", "number", "robustness weight"),
+        *[Quantity("seasonal", "difference", "seasonal part")]
+        * (len(counts) if len(counts) > 1 else 0),
     ]
-    front.configure(options, remember=front.series_count() <= plotting.MAX_SERIES)
-    trend, seasonal, residuals, weights, *parts = front.each(task, quantities)
+    site = front.site()
+    results = run(task, front, options, site, quantities)
+    trend, seasonal, residuals, weights, *parts = map(site.label, zip(*results), quantities)
     by_period = dict(zip((periods[j] for j in order), parts or [seasonal]))
-    return Decomposition(trend, seasonal, residuals, weights, by_period, (front, task))
+    return Decomposition(
+        trend,
+        seasonal,
+        residuals,
+        weights,
+        by_period,
+        (front, options, task) if few else None,
+        front.series_count(),
+        front.selection_hint(),
+    )
 
 
 def _listed(value: Any) -> list[Any]:

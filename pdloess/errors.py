@@ -36,12 +36,18 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         ) from error
 
 
+def scalar(value: Any) -> Any:
+    """An array of no dimensions as its one value."""
+    return value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
+
+
 def is_number(value: Any) -> bool:
+    value = scalar(value)
     return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
 
 
 def whole_number(name: str, value: Any, least: int, most: int | None = None, hint: str = "") -> int:
-    integral = is_number(value) and isinstance(value, Integral)
+    integral = is_number(value) and isinstance(scalar(value), Integral)
     if integral and value >= least and (most is None or value <= most):
         return int(value)
     limits = f"of at least {least}" if most is None else f"from {least} to {most}"

@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from . import plotting
+from .containers.base import Container, Per, Quantity
+from .containers.running import run, solve
 from .errors import is_number, one_of, whole_number
-from .fronts.base import Front, Per, Quantity
+from .options import Options
 from .statistics import inference, smoothing
+from .statistics.model import Task
+from .values import Stamps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,13 +38,29 @@ class Fit:
     ([6.0], [2.0])
     """
 
-    __slots__ = ("_front",)
+    __slots__ = ("_container", "_options", "_states")
 
-    def __init__(self, front: Front) -> None:
-        self._front = front
+    def __init__(self, container: Container, options: Options) -> None:
+        self._container, self._options, self._states = container, options, solve(container, options)
+
+    def _each(self, task: Task, quantity: Quantity, at: Any = None) -> Any:
+        site = self._container.site(at)
+        results = run(task, self._container, self._options, site, [quantity], self._states)
+        return site.label([arrays[0] for arrays in results], quantity)
+
+    def _table(self, task: Task, quantities: list[Quantity], at: Any, weights: bool = False) -> Any:
+        site = self._container.site(at, weights)
+        results = run(task, self._container, self._options, site, quantities, self._states)
+        return site.table(results, quantities)
+
+    def _read(self, value: Any, name: str) -> Stamps:
+        stamps = self._container.axis.read(value, name)[0]
+        if stamps.values.shape != (1,) or not self._container.axis.unwrapped(stamps).present[0]:
+            raise ValueError(f"{name}={value!r} is not valid. Pass one value of x.")
+        return stamps
 
     def __repr__(self) -> str:
-        options, count = self._front.options, self._front.series_count()
+        options, count = self._options, self._container.series_count()
         return f"<pdloess.Fit of {count:,} series: {options.description}>"
 
     @property
@@ -51,12 +71,14 @@ class Fit:
     @property
     def residuals(self) -> Any:
         """y minus the curve, labelled like the input."""
-        return self._front.each(smoothing.residuals, [Quantity("residuals", "difference")])[0]
+        return self._each(smoothing.residuals, Quantity("residuals", "difference", "residual"))
 
     @property
     def robustness_weights(self) -> Any:
         """Each fitted row's weight in the last round: 0 for an outlier, 1 if not robust."""
-        return self._front.each(smoothing.robustness_weights, [Quantity("weights", "number")])[0]
+        return self._each(
+            smoothing.robustness_weights, Quantity("weights", "number", "robustness weight")
+        )
 
     def predict(self, at: Any = None, *, deriv: int = 0, per: Length | None = None) -> Any:
         """Evaluate the curve or a derivative.
@@ -79,7 +101,9 @@ class Fit:
         """
         deriv, length, unit = self._rate(deriv, per)
         task = partial(smoothing.predict, deriv=deriv, per=length)
-        return self._front.each(task, [Quantity("estimate", "level", None, deriv, unit)], at)[0]
+        return self._each(
+            task, Quantity("estimate", "level", _DERIVATIVES[deriv], None, deriv, unit), at
+        )
 
     def interval(
         self,
@@ -100,7 +124,7 @@ class Fit:
             The coverage, between 0 and 1.
         kind : {"confidence", "prediction"}, default "confidence"
             A prediction interval, and its `stderr`, add the noise of one observation. That has the
-            row's weight at the data's own x, and weight 1 elsewhere.
+            row's weight, which on other data is looked up like x, or else the median weight.
 
         Returns
         -------
@@ -118,11 +142,7 @@ class Fit:
         task = partial(
             inference.interval, level=_level(level), prediction=prediction, deriv=deriv, per=length
         )
-        quantities = [
-            Quantity(name, "difference" if name == "stderr" else "level", None, deriv, unit)
-            for name in inference.INTERVAL_FIELDS
-        ]
-        return self._front.table(task, quantities, at)
+        return self._table(task, _fields("level", _DERIVATIVES[deriv], deriv, unit), at, prediction)
 
     def change(
         self, start: Any, end: Any, *, level: float = 0.95, per: Length | None = None
@@ -149,25 +169,23 @@ class Fit:
         ValueError
             If no series reaches both, and the fit has no `extrapolate`.
         """
-        first, last = self._front.place(start, "start"), self._front.place(end, "end")
-        if first == last:
+        axis, ends = self._container.axis, (self._read(start, "start"), self._read(end, "end"))
+        first, last = map(axis.unwrapped, ends)
+        distance = float((last.since(first.whole) - first.since(first.whole))[0])
+        if distance == 0:
             raise ValueError(f"start={start!r} and end={end!r} are the same x. Pass two values.")
         deriv, length, unit = self._rate(int(per is not None), per, check_degree=False)
         task = partial(
             inference.change,
-            start=first,
-            end=last,
+            start=axis.ticks(ends[0]),
+            end=axis.ticks(ends[1]),
             level=_level(level),
-            factor=length / (last - first) if deriv else 1.0,
+            factor=length / distance if deriv else 1.0,
             refusal=f"start={start!r} or end={end!r} lies outside the data. Pass values within the "
             'range of x, or fit with extrapolate="constant" or "linear".',
         )
-        quantities = [
-            Quantity(n, "difference", None, deriv, unit) for n in inference.INTERVAL_FIELDS
-        ]
-        return self._front.table(
-            task, [*quantities, Quantity("pvalue", "other", float)], Per.SERIES
-        )
+        quantities = _fields("difference", "rate of change" if deriv else "change", deriv, unit)
+        return self._table(task, [*quantities, Quantity("pvalue", "other", "", float)], Per.SERIES)
 
     def summary(self) -> Any:
         """Describe the fit of each series.
@@ -191,12 +209,14 @@ class Fit:
                 The model that intervals use: ``"independent"`` or ``"ar1"``.
         """
         special = {
-            "n": Quantity("n", "other", np.int64),
-            "sigma": Quantity("sigma", "difference", float),
-            "errors": Quantity("errors", "other", inference.ERRORS_DTYPE),
+            "n": Quantity("n", "other", "", np.int64),
+            "sigma": Quantity("sigma", "difference", "standard deviation of the noise", float),
+            "errors": Quantity("errors", "other", "", inference.ERRORS_DTYPE),
         }
-        quantities = [special.get(n, Quantity(n, "other", float)) for n in inference.SUMMARY_FIELDS]
-        return self._front.table(inference.summary, quantities, Per.SERIES)
+        quantities = [
+            special.get(n, Quantity(n, "other", "", float)) for n in inference.SUMMARY_FIELDS
+        ]
+        return self._table(inference.summary, quantities, Per.SERIES)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the points, the curve and its 95% band, with a colour for each of up to 12 series.
@@ -210,13 +230,13 @@ class Fit:
         -------
         matplotlib.axes.Axes
         """
-        return plotting.plot_fit(self._front, ax)
+        return plotting.plot_fit(self._container, self._options, self._states, ax)
 
     def _rate(
         self, deriv: Any, per: Any, check_degree: bool = True
-    ) -> tuple[int, float, str | None]:
+    ) -> tuple[int, float, tuple[float, str | None]]:
         """`deriv`, and `per` on the float axis and in words."""
-        axis, degree = self._front.axis, self._front.options.degree
+        axis, degree = self._container.axis, self._options.degree
         if check_degree:
             hint = f" The fit has degree={degree}; higher derivatives need a higher degree."
             deriv = whole_number("deriv", deriv, 0, degree, hint)
@@ -225,12 +245,29 @@ class Fit:
                 raise ValueError(
                     f'deriv={deriv} on time x needs a unit. Pass per, such as per="1 year".'
                 )
-            return deriv, 1.0, None
+            return deriv, 1.0, (1.0, None)
         if not deriv:
             raise ValueError(f"per={per!r} is the unit of a derivative. Pass deriv=1, or drop per.")
         length = axis.length("per", per)
-        words = str(axis.duration("per", per)) if axis.is_time else f"{length:.12g}"
-        return deriv, length, None if words == "1" else words
+        return (
+            deriv,
+            length,
+            axis.duration("per", per).in_units() if axis.is_time else (length, None),
+        )
+
+
+_DERIVATIVES = ("", "slope", "second derivative", "third derivative")
+
+
+def _fields(role: Any, meaning: str, deriv: int, per: tuple[float, str | None]) -> list[Quantity]:
+    """An estimate, its standard error and its limits."""
+    of = f" of the {meaning}" if meaning else " of the trend"
+    estimate = Quantity("estimate", role, meaning, None, deriv, per)
+    return [
+        estimate,
+        estimate._replace(name="stderr", role="difference", meaning=f"standard error{of}"),
+        *(estimate._replace(name=n, meaning=f"{n} limit{of}") for n in ("lower", "upper")),
+    ]
 
 
 def _level(level: Any) -> float:

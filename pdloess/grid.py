@@ -10,7 +10,7 @@ from .axis import Axis
 from .durations import DAY
 from .engine.segments import Array, Points
 from .errors import is_number, whole_number
-from .statistics.layout import Layout
+from .statistics.layout import Chunk, Layout, Slots
 from .values import Stamps
 
 #: The most grid steps for each row.
@@ -61,8 +61,10 @@ class Grid(NamedTuple):
 
 
 def find_grid(stamps: Stamps, axis: Axis, layout: Layout) -> Grid:
-    order = np.arange(layout.length) if layout.order is None else layout.order
-    rows = Points(layout.sorted_x, np.unique(layout.offsets))
+    order, offsets, _ = layout.sorted
+    order = np.arange(layout.length) if order is None else order
+    slots = Slots(layout, Chunk(np.zeros(1, int), slice(0, layout.groups), ()))
+    rows = Points(slots.points.x, np.unique(offsets))
     steps = np.zeros(layout.length)
     if len(rows.x) == len(rows.counts):
         return Grid(steps, np.nan)
@@ -83,7 +85,7 @@ def find_grid(stamps: Stamps, axis: Axis, layout: Layout) -> Grid:
         rows = months
     elif stamps.zone is not None:
         # Days of 23 and 25 hours still count as one day each.
-        clock = Points(axis.floats(Stamps(stamps.wall_clock()))[order], rows.offsets)
+        clock = Points(_since_first(axis.ticks(Stamps(stamps.wall_clock()[order]))), rows.offsets)
         if not ((clock.x - clock.each(clock.ends()[0])) % DAY).any():
             rows = clock
 
@@ -108,6 +110,10 @@ def find_grid(stamps: Stamps, axis: Axis, layout: Layout) -> Grid:
         weekdays = np.unique(stamps.calendar_field("day_of_week", order)) if daily else ()
         return Grid(steps, step, skips_weekends=len(weekdays) == 5)
     return Grid(steps, axis.length("period", f"{step:.0f} months"), round(step))
+
+
+def _since_first(ticks: Any) -> Array:
+    return ticks.since(ticks.whole[:1])
 
 
 def _month_numbers(stamps: Stamps, order: Array, rows: Points) -> Points | None:

@@ -39,6 +39,7 @@ class Options:
     rounds: int = 0
     rounding: Rounding = "ceil"
     fill: bool = False
+    max_gap: float | None = None
     extrapolate: Extrapolate = None
     min_count: int = 1
     center: bool = True
@@ -58,6 +59,7 @@ class Options:
             rounds=read_rounds(given["robust"], DEFAULT_ROUNDS),
             rounding=one_of("rounding", given["rounding"], ("ceil", "floor")),
             fill=flag("fill", given["fill"]),
+            max_gap=None if given["max_gap"] is None else axis.length("max_gap", given["max_gap"]),
             extrapolate=one_of("extrapolate", given["extrapolate"], (None, "constant", "linear")),
             min_count=max(1, whole_number("min_count", given["min_count"], 0)),
             center=flag("center", given["center"]),

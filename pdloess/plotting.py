@@ -2,51 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from .axis import Axis
+from .containers.base import Container
 from .durations import DAY
-from .engine.segments import Array
+from .engine.segments import Array, Points
 from .errors import import_extra
-from .fronts.base import Front, Task
+from .options import Options
 from .statistics import inference
-from .statistics.layout import Chunk, Slots
-from .statistics.model import Model, Notes
-from .values import Stamps
+from .statistics.layout import Chunk
+from .statistics.model import Batch, Model, Notes, State, Task, attempt
+from .values import Stamps, real_values
+
+Parts: TypeAlias = tuple[Container, Options, Task]
 
 MAX_SERIES = 12
 #: A smooth curve looks the same with this many vertices as with a million.
-_CURVE_POINTS = 4000
+_CURVE_POINTS = 1000
 
 
 class _Series(NamedTuple):
-    """One series in order of x."""
-
     label: str
     colour: Any
+    batch: Batch
+    #: The rows' x, in order and in the form to draw.
     x: Any
-    y: Array
-    results: list[Array]
 
 
-def plot_fit(front: Front, ax: Any) -> Any:
+def plot_fit(front: Container, options: Options, states: Sequence[State | None], ax: Any) -> Any:
+    check_count(front.series_count(), front.selection_hint())
     pyplot = _pyplot(front)
     if ax is None:
         _, ax = pyplot.subplots(layout="constrained")
-    lines = {}
-    for series in _series(front, partial(inference.interval, level=0.95), pyplot):
-        colour, count = series.colour, len(series.y)
-        style = {"markersize": 5 if count < 300 else 2, "rasterized": count > _CURVE_POINTS}
-        ax.plot(series.x, series.y, ".", color=colour, alpha=0.4, markeredgewidth=0, **style)
-        shown = np.linspace(0, count - 1, min(count, _CURVE_POINTS)).round().astype(int)
-        x, (estimate, _, lower, upper) = series.x[shown], (r[shown] for r in series.results)
-        ax.fill_between(x, lower, upper, color=colour, alpha=0.25, linewidth=0, zorder=2.5)
-        lines[ax.plot(x, estimate, color=colour, linewidth=2, zorder=3)[0]] = series.label
+    lines, by_pandas = {}, _is_pandas_axis(front.axis, ax)
+    for label, colour, batch, drawn in _series(front, options, states, pyplot):
+        x, count = batch.slots.points.x, len(drawn)
+        drawn, x, y = (values[np.isfinite(x)] for values in (drawn, x, batch.slot_y))
+        style = {"markersize": 5 if count < 300 else 2, "rasterized": count > 4000}
+        style |= {"color": colour, "alpha": 0.4, "markeredgewidth": 0}
+        if by_pandas and len(x):
+            pd.Series(y, drawn).plot(ax=ax, style=".", legend=False, **style)
+            drawn = ax.lines[-1].get_xydata()[:, 0]
+        else:
+            drawn = drawn / np.timedelta64(1, "D") if drawn.dtype.kind == "m" else drawn
+            ax.plot(drawn, y, ".", **style)
+        ends = (0, period * (1 - 1e-9)) if (period := front.axis.period) else (*x[:1], *x[-1:])
+        at = np.linspace(*ends, _CURVE_POINTS) if batch.live.any() else x[:0]
+        at = np.union1d(at, x) if 0 < len(at) > count else at  # bridges have corners at rows
+        estimate, _, lower, upper = inference.band(batch, Points(at, np.array([0, len(at)])))
+        at = at * (1 / DAY if front.axis.is_time else 1) if period else _between(at, x, drawn)
+        ax.fill_between(at, lower, upper, color=colour, alpha=0.25, linewidth=0, zorder=2.5)
+        lines[ax.plot(at, estimate, color=colour, linewidth=2, zorder=3)[0]] = label
     x_label, y_label = _axis_labels(front)
     ax.set_xlabel(x_label, parse_math=False)
     ax.set_ylabel(y_label, parse_math=False)
@@ -54,15 +65,43 @@ def plot_fit(front: Front, ax: Any) -> Any:
     return ax
 
 
-def plot_parts(front: Front, task: Task) -> Any:
+def _is_pandas_axis(axis: Axis, ax: Any) -> bool:
+    """Whether pandas has put times on `ax` in units of its own: periods, ticks or row numbers."""
+    formatter = type(ax.xaxis.get_major_formatter()).__name__
+    own = formatter.startswith(("TimeSeries", "Pandas")) or (
+        axis.kind == "durations" and formatter == "FuncFormatter"
+    )
+    return own and axis.period is None and axis.calendar is None
+
+
+def _between(at: Array, x: Array, drawn: Any) -> Any:
+    """`at` in the form to draw, given that of the rows' x."""
+    if not len(at) or drawn.dtype.kind in "iuf":
+        return np.interp(at, x, drawn) if len(at) else drawn[:0]
+    offsets = (at - x[0]).astype("m8[ns]" if at[-1] - x[0] < 1e15 else "f8")
+    offsets = offsets if offsets.dtype.kind == "m" else (offsets / 1e3).astype("m8[us]")
+    return drawn[0] + (
+        offsets.astype("m8[us]").astype(object)
+        if drawn.dtype == object
+        else pd.to_timedelta(offsets)
+    )
+
+
+def plot_parts(source: Parts) -> Any:
+    front, options, task = source
     pyplot = _pyplot(front)
     figure, axes = pyplot.subplots(4, sharex=True, figsize=(8, 8), layout="constrained")
-    lines = {}
-    for series in _series(front, task, pyplot):
-        for ax, values in zip(axes[:3], [series.y, *series.results]):
-            (line,) = ax.plot(series.x, values, color=series.colour, linewidth=1)
-        axes[3].plot(series.x, series.results[2], ".", color=series.colour, markersize=2)
-        lines[line] = series.label
+    lines, results = {}, {}
+    for label, colour, batch, x in _series(front, options, (), pyplot):
+        model = batch.model
+        if model not in results:
+            results[model] = attempt(task, model, None, Notes())
+        x = x / np.timedelta64(1, "D") if x.dtype.kind == "m" else x
+        *parts, residuals = (batch.slots.take(part) for part in (model.y, *results[model][:3]))
+        for ax, values in zip(axes, parts):
+            (line,) = ax.plot(x, values, color=colour, linewidth=1)
+        axes[3].plot(x, residuals, ".", color=colour, markersize=2)
+        lines[line] = label
     x_label, y_label = _axis_labels(front)
     for ax, label in zip(axes, [y_label or "data", "trend", "seasonal", "residuals"]):
         ax.set_ylabel(label, parse_math=False)
@@ -72,51 +111,52 @@ def plot_parts(front: Front, task: Task) -> Any:
     return figure
 
 
-def _pyplot(front: Front) -> Any:
-    if (count := front.series_count()) > MAX_SERIES:
+def check_count(count: int, hint: str) -> None:
+    if count > MAX_SERIES:
         raise ValueError(
-            f"There are {count:,} series, and a plot shows at most {MAX_SERIES}. "
-            f"{front.selection_hint()}."
+            f"There are {count:,} series, and a plot shows at most {MAX_SERIES}. {hint}."
         )
+
+
+def _pyplot(front: Container) -> Any:
     pyplot = import_extra("matplotlib.pyplot", "plot", "Plotting")
     if front.axis.calendar:
         import_extra("nc_time_axis", "plot", "Plotting cftime dates")
     return pyplot
 
 
-def _series(front: Front, task: Task, pyplot: Any) -> Iterator[_Series]:
+def _series(
+    front: Container, options: Options, states: Sequence[State | None], pyplot: Any
+) -> Iterator[_Series]:
     colours = pyplot.rcParams["axes.prop_cycle"].by_key().get("color", [])
     if len(colours) < front.series_count():
         pairs = pyplot.colormaps["tab20"].colors
         colours = pairs[::2] + pairs[1::2]
     colours = iter(colours)
     keys = [""] if front.groups is None else [_text(key) for key in front.groups]
-    for model, cells, stamps in front.drawables():
-        # The curve runs on through missing values.
-        filled = Model(model.y, model.layout, model.weights, replace(model.options, fill=True))
-        results = task(filled, None, Notes())
-        for cell, name in enumerate(cells):
+    names = iter(front.cell_names())
+    for j, (y, layout) in enumerate(front.variables):
+        y, stamps = real_values(np.asarray(y), "y"), front.stamps(j)
+        model = Model(y, layout.computed(), options, states[j] if states else None)
+        for cell, name in zip(range(model.cell_count), names):
             for group, key in enumerate(keys):
-                chunk = Chunk(np.array([cell]), slice(group, group + 1), model.cells)
-                slots = Slots(model.layout, chunk)
-                x = _drawn_x(front, stamps, slots)
+                batch = Batch(model, Chunk(np.array([cell]), slice(group, group + 1), model.cells))
                 label = ", ".join(part for part in (name, key) if part)
-                parts = [slots.take(result) for result in results]
-                yield _Series(label, next(colours), x, slots.take(model.y), parts)
+                yield _Series(label, next(colours), batch, _drawn_x(front.axis, stamps, batch))
 
 
-def _drawn_x(front: Front, stamps: Stamps, slots: Slots) -> Any:
-    axis = front.axis
+def _drawn_x(axis: Axis, stamps: Stamps, batch: Batch) -> Any:
+    slots = batch.slots
     if axis.period is not None:
         return slots.points.x / DAY if axis.is_time else slots.points.x
     values = stamps.values if stamps.dates is None else stamps.dates
-    values = values.ravel()[slots.take(np.arange(values.size).reshape(values.shape)).astype(int)]
+    values = values.ravel()[slots.take(np.arange(values.size).reshape(values.shape), int)]
     if stamps.zone is not None:
         return pd.DatetimeIndex(values, tz="UTC").tz_convert(stamps.zone)
-    return values / np.timedelta64(1, "D") if axis.kind == "durations" else values
+    return np.ma.getdata(values)
 
 
-def _axis_labels(front: Front) -> tuple[str, str]:
+def _axis_labels(front: Container) -> tuple[str, str]:
     x_label, y_label = front.axis_labels()
     if front.axis.is_time and front.axis.period is not None:
         x_label += " [days into the cycle]"
@@ -129,7 +169,7 @@ def _text(key: Any) -> str:
     return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
-def _legend(front: Front, ax: Any, lines: dict[Any, str]) -> None:
+def _legend(front: Container, ax: Any, lines: dict[Any, str]) -> None:
     if len(lines) < 2:
         return
     names = [] if front.groups is None else [n for n in front.groups.names if n is not None]

@@ -9,9 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from . import units
 from .engine.segments import Array
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "integer-na", "decimal", "empty"}
+
+
+def as_array(values: Any) -> Any:
+    """`values` with a dtype of NumPy's or pandas'."""
+    known = isinstance(getattr(values, "dtype", None), np.dtype | pd.api.extensions.ExtensionDtype)
+    return values if known else np.asarray(values)
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array as one with a missing value of its own kind."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if values.dtype.kind in "Mm":
+        return values.filled(values.dtype.type("NaT"))
+    if values.dtype.kind in "iu" and values.ndim == 1:
+        return pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values))
+    return np.where(np.ma.getmaskarray(values), None, values.data.astype(object))
 
 
 def holds_numbers(values: Any) -> bool:
@@ -23,7 +41,7 @@ def holds_numbers(values: Any) -> bool:
 def kind_of(dtype: Any) -> str:
     """NumPy's letter for a kind of dtype. Arrow decimals count as floats."""
     is_decimal = isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("decimal")
-    return "f" if is_decimal else dtype.kind
+    return "f" if is_decimal or hasattr(dtype, "units") else dtype.kind
 
 
 def float_dtype(dtype: Any) -> np.dtype[Any]:
@@ -44,8 +62,7 @@ def check_real(dtype: Any, name: str) -> None:
 
 def real_values(values: Any, name: str) -> Array:
     """float32 or float64, with NaN for what is missing. It may be a view of `values`."""
-    if not hasattr(values, "dtype"):
-        values = np.asarray(values)
+    values = as_array(units.split(values)[0])
     if values.dtype == object and holds_numbers(values):
         values = np.asarray(values)
         return np.where(pd.isna(values), np.nan, values).astype(np.float64)
@@ -67,6 +84,8 @@ class Stamps(NamedTuple):
     calendar: str | None = None
     #: The cftime dates themselves.
     dates: Array | None = None
+    #: The pint unit of numbers.
+    unit: Any = None
 
     @property
     def kind(self) -> str:
@@ -93,8 +112,10 @@ class Stamps(NamedTuple):
 
 
 def read_stamps(values: Any, name: str) -> Stamps:
-    if not hasattr(values, "dtype"):
-        values = np.asarray(values)
+    values, unit = units.split(values)
+    if unit is not None:
+        return read_stamps(values, name)._replace(unit=unit)
+    values = as_array(values)
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         coded = pd.Categorical(values)
@@ -107,13 +128,14 @@ def read_stamps(values: Any, name: str) -> Stamps:
         return Stamps(periods.asfreq("s", "start").asi8.view("M8[s]"))
     if isinstance(dtype, np.dtype):
         if dtype.kind == "O":
-            return _read_objects(np.asarray(values), name)
+            return _read_objects(np.asarray(unmasked(values)), name)
         if dtype.kind in "iuf":
             return Stamps(values if isinstance(values, np.ma.MaskedArray) else np.asarray(values))
         if dtype.kind in "Mm":
             unit = np.datetime_data(dtype)[0]
-            unit = unit if unit in ("ms", "us", "ns") else "s"
-            return Stamps(np.asarray(values).astype(f"{dtype.kind}8[{unit}]", copy=False))
+            unit = unit if unit.endswith("s") else "s"
+            times = np.asarray(unmasked(values))
+            return Stamps(times.astype(f"{dtype.kind}8[{unit}]", copy=False))
     elif dtype.kind == "M":
         if dtype.name.startswith(("date32", "date64")):
             values = values.astype("timestamp[ms][pyarrow]")

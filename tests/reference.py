@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal, localcontext
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,16 @@ class Reference(NamedTuple):
         assert (excess <= 0).all(), f"target {excess.argmax()} is off by {excess.max():.3g}"
 
 
+class _Local(NamedTuple):
+    shares: list | None
+    weighted: np.ndarray
+    close: bool
+    inflation: float
+    h: float
+    #: The offsets of the window's rows, in order.
+    reached: list
+
+
 def _offsets(x, x0, cyclic):
     offsets = [Decimal(xi) - Decimal(x0) for xi in x]
     if cyclic is None:
@@ -53,8 +64,8 @@ def _kernel_weights(offsets, k, bandwidth, kernel, center):
     return (at_edge if not bandwidth and not (h and any(weights)) else weights), h
 
 
-def _operator(offsets, weights, degree, deriv, on_row):
-    """l(x0) by Gram-Schmidt, or None, and whether a threshold was close."""
+def _operator(offsets, weights, degree, deriv):
+    """l(x0) by Gram-Schmidt, or None; whether a threshold was close; and G."""
 
     def inner(a, b):
         return sum(w * p * q for w, p, q in zip(weights, a, b) if w)
@@ -73,16 +84,18 @@ def _operator(offsets, weights, degree, deriv, on_row):
         if norm <= Decimal("1e-14") * length:
             break
         leverage += coefficients[0] ** 2 / norm
-        close |= not on_row and abs(total * leverage - 100) < 1e-5
-        if not on_row and total * leverage > 100:
-            break
         kept.append((column, coefficients, norm))
+    inflation = float(total * leverage) if len(kept) > degree else math.inf
     if deriv >= len(kept):
-        return None, close
-    return [
-        math.factorial(deriv) * w * sum(c[deriv] * q[i] / norm for q, c, norm in kept)
-        for i, w in enumerate(weights)
-    ], close
+        return None, close, inflation
+    return (
+        [
+            math.factorial(deriv) * w * sum(c[deriv] * q[i] / norm for q, c, norm in kept)
+            for i, w in enumerate(weights)
+        ],
+        close,
+        inflation,
+    )
 
 
 def loess(
@@ -110,27 +123,75 @@ def loess(
     prior = [Decimal(float(w)) for w in (np.ones(n) if weights is None else weights)]
     function = KERNELS.get(kernel) or (lambda u: float(kernel(np.array([float(u)]))[0]))
 
+    @cache
+    def local(x0, z, deriv):
+        offsets = _offsets(x, x0, cyclic)
+        base, h = _kernel_weights(offsets, k, bandwidth, function, center)
+        reached = [d for d, b in zip(offsets, base) if b or (abs(d) <= h and callable(kernel))]
+        base = [b * p for b, p in zip(base, prior)]
+        w = [b * Decimal(max(0, 1 - zi**2) ** 2) for b, zi in zip(base, z)]
+        close = abs(4 * sum(w) - sum(base)) < Decimal("1e-7") * sum(base)
+        if 4 * sum(w) < sum(base):
+            w = [b / (1 + Decimal(zi) ** 2) for b, zi in zip(base, z)]
+        shares, near, inflation = _operator(offsets, w, degree, deriv)
+        return _Local(shares, np.array(w) > 0, close or near, inflation, float(h), sorted(reached))
+
+    def is_bridged(a, b, z):
+        """Whether the gap from a to b is, and whether a threshold was close."""
+        probes = [local(a + (b - a) * quarter, z, 0) for quarter in (0.25, 0.5, 0.75)]
+        ends = [local(end, z, 0) for end in (a, b)]
+        two_sided = all(p.reached and p.reached[0] < 0 <= p.reached[-1] for p in probes)
+        peak = max(p.inflation for p in probes) if two_sided else math.inf
+        at_ends = max([0, *(end.inflation for end in ends if end.inflation < math.inf)])
+        limit = max([math.inf, 3.5, 7.5, 13][degree], 1.2 * at_ends)
+        if b - a > probes[1].h * (0.5 + 1e-9):
+            limit = min(limit, [math.inf, 1.5, 3, 3][degree])
+        close = any(fit.close for fit in probes + ends) or abs(peak - limit) < 1e-6 * limit
+        # Quarter points of a gap of a few ulps round to its ends.
+        return peak == math.inf or peak > limit, close or b - a < 16 * np.spacing(abs(a))
+
+    def is_short(gap, reached):
+        fifth = len(reached) // 5
+        return fifth >= 4 and 4 * gap <= np.diff(reached[fifth::fifth][:4]).min()
+
+    def terms(x0, z, deriv):
+        """The estimate as factors on local fits, and whether a threshold was close."""
+        own, offsets = local(x0, z, deriv), _offsets(x, x0, cyclic)
+        if 0 in offsets or not own.reached:
+            return [(1, own)], False
+        around = (
+            [d % Decimal(cyclic) + Decimal(cyclic) * (d < 0) for d in offsets]
+            if cyclic
+            else offsets
+        )
+        before = [d - Decimal(cyclic) for d in around] if cyclic else offsets
+        left = max((d, row) for d, row in zip(before, x) if d < 0)
+        if not center:
+            return [(1, local(left[1], z, deriv))], False
+        right = min((d, row) for d, row in zip(around, x) if d > 0)
+        gap, a = right[0] - left[0], float(Decimal(x0) + left[0])
+        bridged, close = is_bridged(a, float(Decimal(x0) + right[0]), z)
+        if not bridged or is_short(gap, own.reached):
+            return [(1, own)], close or bridged
+        factors = [[right[0] / gap, -left[0] / gap], [-1 / gap, 1 / gap], [0, 0], [0, 0]][deriv]
+        return list(zip(factors, (local(row, z, 0) for _, row in (left, right)))), close
+
     def fit(targets, z, deriv):
         value, tolerance = np.full(len(targets), np.nan), np.zeros(len(targets))
         operator = np.full((len(targets), n), np.nan)
         for i, x0 in enumerate(targets):
             if cyclic is None and not x.min() <= x0 <= x.max():
                 continue
-            offsets = _offsets(x, x0, cyclic)
-            base, _ = _kernel_weights(offsets, k, bandwidth, function, center)
-            base = [b * p for b, p in zip(base, prior)]
-            w = [b * Decimal(max(0, 1 - zi**2) ** 2) for b, zi in zip(base, z)]
-            close = abs(4 * sum(w) - sum(base)) < Decimal("1e-7") * sum(base)
-            if 4 * sum(w) < sum(base):
-                w = [b / (1 + Decimal(zi) ** 2) for b, zi in zip(base, z)]
-            shares, near = _operator(offsets, w, degree, deriv, 0 in offsets)
-            if shares is not None:
+            parts, close = terms(x0, tuple(z), deriv)
+            if all(part.shares is not None for _, part in parts):
+                shares = [sum(f * part.shares[j] for f, part in parts) for j in range(n)]
                 operator[i] = shares
                 value[i] = sum(share * Decimal(yi) for share, yi in zip(shares, y))
-                inside, size = y[np.array(w) > 0], np.abs(operator[i]).sum()
+                inside = y[np.any([part.weighted for _, part in parts], axis=0)]
+                size = float(sum(abs(f) * sum(map(abs, part.shares)) for f, part in parts))
                 floor = 1e-12 * np.abs(inside).max() * (size if deriv else 1)
                 tolerance[i] = 1e-8 * np.ptp(inside) * size + floor + 1e-300
-            if close or near:
+            if close or any(part.close for _, part in parts):
                 tolerance[i] = np.inf
         return Reference(value, tolerance, operator, z)
 

@@ -3,8 +3,10 @@
 import datetime as dt
 from decimal import Decimal
 
+import cftime
 import numpy as np
 import pandas as pd
+import polars
 import pyarrow as pa
 import pytest
 import xarray as xr
@@ -186,3 +188,86 @@ def test_a_daily_cycle(rng):
     hours, y = pd.date_range("2020-01-01 05:00", periods=200, freq="h"), rng.normal(size=200)
     expected = pdloess.smooth(y, x=hours.hour, cyclic=24, bandwidth=5)
     close(pd.Series(y, hours).loess.smooth(cyclic="1D", bandwidth="5h"), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        *((text, "6 months") for text in ("6MS", "6ME", "P6M", "2QS", "2 quarters")),
+        *{
+            "P1Y": "1 year",
+            "YS": "1 year",
+            "2 weeks": "14D",
+            "PT6M": "6min",
+            "6ms": "6000us",
+        }.items(),
+    ],
+)
+def test_spellings_of_durations(text, same):
+    fit = pdloess.fit(Y, x=DATES)
+    close(fit.predict(deriv=1, per=text) / fit.predict(deriv=1, per=same), 1)
+
+
+@pytest.mark.parametrize("text", ["6M", "P1Y6M", "P6M2D", "1D 6M", "6MS 1D"])
+def test_months_are_never_read_as_minutes(text):
+    with pytest.raises(ValueError, match="is ambiguous"):
+        pdloess.smooth(Y, x=DATES, bandwidth=text)
+
+
+@pytest.mark.parametrize("unit", ["m8[ps]", "M8[fs]", "m8[as]", "m8[10ms]"])
+def test_fine_units(unit):
+    x = DAYS.astype(unit)
+    fit = pdloess.fit(Y, x=x, bandwidth=np.array(28).astype(unit.lower()))
+    close(fit.fitted, EXPECTED)
+    close(fit.predict(x[5:9]), EXPECTED[5:9])
+
+
+def test_targets_in_another_unit():
+    seconds, nanoseconds = (pdloess.fit(Y, x=DATES.as_unit(unit)) for unit in ("s", "ns"))
+    at = DATES[3:9].as_unit("ns") + pd.Timedelta(123_456_789)
+    close(seconds.predict(at), nanoseconds.predict(at), 1e-13)
+    far = np.array(["2020-03-01", "3000-01-01", "NaT"], "M8[s]")
+    lines = [pdloess.fit(DAYS, x=DATES.as_unit(u), extrapolate="linear") for u in ("s", "ns")]
+    for line in lines:
+        close(line.predict(far), (far - np.datetime64("2020-01-01")) / np.timedelta64(1, "D"), 1e-5)
+
+
+def test_masked_dates_and_keys():
+    hidden = DAYS % 7 == 0
+    expected = pdloess.smooth(np.where(hidden, np.nan, Y), x=DAYS)
+    for values in (DATES.to_numpy(), DATES.date, DATES.to_numpy() - DATES.to_numpy()[0]):
+        x = np.ma.masked_array(values, hidden)
+        close(pdloess.smooth(Y, x=x), expected)
+        close(pd.Series(Y).loess.smooth(x=x), expected)
+        close(xr.DataArray(Y).loess.smooth(x=x), expected)
+    for key in (np.datetime64("2020-01-01"), 1, 1.5, "a", True):
+        by = np.ma.masked_array(np.full(90, key), hidden)
+        close(pdloess.smooth(Y, x=DAYS, by=by), expected)
+        close(pd.Series(Y).loess.smooth(x=DAYS, by=by), expected)
+        close(xr.DataArray(Y).loess.smooth(x=DAYS, by=by), expected)
+
+
+def test_atomic_time_and_real_world_dates_of_the_other_type():
+    def dates(calendar):
+        return cftime.num2date(DAYS, "days since 2020-01-01", calendar)
+
+    tai = xr.DataArray(Y, {"t": dates("tai")}, "t")
+    close(tai.loess.fit(bandwidth="28D").predict([str(DATES[40].date())]), EXPECTED[[40]])
+    close(tai.loess.smooth(cyclic="1 year"), pdloess.smooth(Y, x=DATES, cyclic="1 year"))
+    for calendar in ("standard", "proleptic_gregorian"):
+        close(pdloess.fit(Y, x=DATES, bandwidth="28D").predict(dates(calendar)), EXPECTED)
+        close(pdloess.fit(Y, x=dates(calendar), bandwidth="28D").predict(DATES), EXPECTED)
+
+
+def test_other_libraries_arrays_and_zero_dimensional_options():
+    for wrap in (polars.Series, pa.array):
+        y, x, by = map(wrap, (Y, DATES.to_numpy().astype("M8[us]"), ["a"] * 90))
+        fit = pdloess.fit(y, x=x, by=by, weights=wrap(np.ones(90)), bandwidth="28D")
+        close(fit.predict(x)[0], EXPECTED)
+        close(pd.Series(Y).loess.smooth(x=x, bandwidth="28D"), EXPECTED)
+    close(pdloess.smooth(Y, x=DAYS, bandwidth=np.array(28), degree=np.array(2)), EXPECTED)
+    close(pdloess.decompose(Y, period=np.array(12)).trend, pdloess.decompose(Y, period=12).trend)
+    close(
+        pdloess.fit(Y).interval(level=np.array(0.95), deriv=np.array(1)).upper,
+        pdloess.fit(Y).interval(deriv=1).upper,
+    )

@@ -140,3 +140,42 @@ def test_a_cluster_with_a_cold_cache_and_a_lost_worker(tmp_path, rng):
     assert list(tmp_path.rglob("*.nbi"))
     close(result, da.loess.detrend("time", robust=2))
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("pdloess")]
+
+
+@pytest.mark.parametrize("lazy", [("y",), ("x",), ("x", "y"), ("w",)])
+@pytest.mark.parametrize("dims", [("lat", "time"), ("time", "lon"), ("lon", "time", "lat")])
+@pytest.mark.parametrize("kind", ["f8", "i8", "M8[s]"])
+def test_x_that_varies_from_cell_to_cell(da, lazy, dims, kind, rng):
+    da = da.reset_coords(drop=True)
+    x = rng.integers(10**6, size=[da.sizes[d] for d in dims]).astype(kind)
+    eager = {"y": da, "x": xr.DataArray(x, dims=dims), "w": xr.ones_like(da[:, 0])}
+    chunked = {name: a.chunk(3 + len(a.dims)) if name in lazy else a for name, a in eager.items()}
+    at = np.array([200_000, 700_000]).astype(kind)
+
+    def members(y, x, w):
+        fit = y.loess.fit("time", x=x, weights=w, by="time.quarter")
+        return fit.fitted, fit.interval(at), fit.change(*at), fit.summary().drop_vars("errors")
+
+    for result, expected in zip(members(**chunked), members(**eager)):
+        xr.testing.assert_allclose(result.compute(), expected)
+
+
+@pytest.mark.parametrize("chunks", [{"time": (50, 0, 46)}, {"lat": (3, 0, 5)}, {"lon": (0, 10)}])
+@pytest.mark.parametrize("call", ["smooth", "lazy integer x", "lazy dates", "lazy by", "decompose"])
+def test_an_empty_chunk(da, chunks, call):
+    xr.testing.assert_allclose(CALLS[call](da.chunk(chunks)).compute(), CALLS[call](da))
+
+
+def test_sparse_values(da):
+    import sparse
+
+    dense = da.reset_coords(drop=True).where(da > 0, 0).reset_coords(drop=True)
+    stored = dense.copy(data=sparse.COO.from_numpy(dense.values))
+    for data in (stored, stored.chunk(lat=3, time=40)):
+        xr.testing.assert_allclose(data.loess.smooth("time").compute(), dense.loess.smooth("time"))
+
+
+def test_what_only_the_values_can_tell_is_said_when_they_are_computed(da):
+    lazy = da[:, 1:2].chunk().loess.detrend("time", kind="multiplicative")
+    with pytest.warns(pdloess.LoessWarning, match="not safely positive"):
+        lazy.compute()

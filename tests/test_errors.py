@@ -18,7 +18,10 @@ NUMBERS = np.arange(60.0)
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"spann": 0.3}, TypeError, "spann"),
+        ({"spann": 0.3}, TypeError, "spann.*Write span="),
+        ({"frac": 0.3}, TypeError, "Write span="),
+        ({"it": 3}, TypeError, "Write robust="),
+        ({"y": "y"}, TypeError, "Write columns=|Select the variable"),
         ({"span": 30}, ValueError, "span=30.*use neighbors"),
         ({"span": 0}, ValueError, "span=0"),
         ({"span": np.nan}, ValueError, "span=nan"),
@@ -77,6 +80,7 @@ def test_y_that_is_not_real(wrap):
     [
         (lambda: SERIES.loess.smooth(0.3), TypeError, "keyword-only"),
         (lambda: SERIES.to_frame().loess.smooth("z"), KeyError, r"columns='z'.*\['y'\]"),
+        (lambda: SERIES.to_frame().loess.smooth(SERIES), TypeError, "columns='y'"),
         (lambda: SERIES.loess.detrend(kind="log"), ValueError, "kind='log'"),
         (lambda: xr.DataArray(np.ones((3, 3))).loess.smooth(), ValueError, "dim=None.*dim_1"),
         (lambda: SERIES.to_xarray().loess.smooth("time"), ValueError, r"dim='time'.*\['t'\]"),

@@ -46,7 +46,7 @@ def test_against_the_smoother_matrix(robust, options, route, rng):
         stderr = sigma * np.sqrt(new.operator**2 @ (1 / p))
         expected = [new.value, stderr, new.value - t * stderr, new.value + t * stderr]
         close(list(fit.interval(at, level=0.9, deriv=deriv).values()), expected, 1e-7)
-    close(fit.interval(at, kind="prediction").stderr, np.hypot(stderr, sigma))
+    close(fit.interval(at, kind="prediction").stderr, np.hypot(stderr, sigma / np.median(p) ** 0.5))
     wide = sigma * np.sqrt(own.operator**2 @ (1 / p) + 1 / p)
     close(fit.interval(kind="prediction").stderr, wide)
 
@@ -88,6 +88,7 @@ def test_a_uniform_kernel_gives_linear_regression(route):
     ],
 )
 @pytest.mark.parametrize("neighbors", [5, 9, 14, 25, 40, 300])
+@pytest.mark.filterwarnings("ignore:Robust rounds rejected")
 def test_approximate_degrees_of_freedom(neighbors, extra, monkeypatch):
     x, y = sample(520)
     options = {"x": x, "neighbors": neighbors, "errors": "independent", **extra}
@@ -183,7 +184,7 @@ def test_xarray_labels(da):
     close(fit.interval(at)[pick].to_dataarray().T, cell.interval(at))
     change = fit.change("2001", "2010", per="10 years")
     close(change[pick].to_dataarray(), cell.change("2001", "2010", per="10 years").iloc[0])
-    assert change["lower"].attrs == {"units": "K / (10 years)"} and not change["pvalue"].attrs
+    assert change["lower"].units == "K / (10 years)" and not change["pvalue"].attrs
     assert int(change["estimate"].isnull().sum()) == 8
     summary = fit.summary()
     close(summary[pick].drop_vars("errors").to_dataarray(), cell.summary().iloc[0, :-1], 1e-8)
@@ -263,3 +264,38 @@ def test_a_shifted_coordinate_means_its_values(da):
     xr.testing.assert_identical(fit.predict(later), fit.predict(later.values))
     with pytest.raises(KeyError, match="no coordinate 'time'"):
         fit.predict(da.drop_vars("time"))
+
+
+def test_values_of_x_keep_the_labels_that_they_came_with():
+    d = pd.DataFrame({"x": np.arange(9, -1, -1), "y": np.arange(9, -1, -1) * 10.0})
+    d["p"] = d.loess.fit("y", x="x").predict(d.x)
+    close(d["p"], d["y"])
+    assert d.loess.fit("y", x="x").interval(d.x[3:]).index.equals(d.index[3:])
+    ds = d.to_xarray()
+    for data in (ds, ds.set_coords("x"), ds.chunk()):
+        close(data.assign(p=data["y"].loess.fit(x=data.x).predict(data.x))["p"], d["y"])
+
+
+def test_prediction_intervals_look_up_their_weights(rng):
+    x, y = sample()
+    frame = pd.DataFrame({"x": x, "y": y, "n": rng.integers(500, 2000, 80)})
+    for data in (frame, frame.to_xarray(), frame.to_xarray().chunk()):
+        fit = data.loess.fit(x="x", weights="n")
+        own = fit.interval(kind="prediction")["stderr"]
+        close(fit.interval(data, kind="prediction")["stderr"], own)
+        unknown = fit.interval(data[["x", "y"]], kind="prediction")["stderr"]
+        close(unknown, fit.interval(x, kind="prediction")["stderr"])
+        assert 0.9 < np.median(unknown / own) < 1.1
+
+
+def test_a_cyclic_rate_is_over_the_distance_asked_for():
+    degrees = np.arange(360)
+    fit = pdloess.fit(np.sin(np.radians(degrees)), x=degrees, cyclic=360, span=0.05)
+    close(fit.change(350, 370, per=1).estimate, np.sin(np.radians(10)) / 10, 1e-6)
+    days = pd.date_range("2001", "2003-12-31")
+    fit = pd.Series(np.sin(days.day_of_year / 365 * 2 * np.pi), days).loess.fit(
+        cyclic="1 year", span=0.1
+    )
+    rise, rate = (fit.change("2001-12", "2002-02", per=p)["estimate"] for p in (None, "1D"))
+    assert rise.item() > 0.9
+    close(rate, rise / 62)

@@ -139,3 +139,31 @@ def test_empty(table):
 def test_an_ambiguous_x_is_refused(table, call, message):
     with pytest.raises(ValueError, match=message):
         call(table)
+
+
+@pytest.mark.parametrize("sort", [False, True])
+def test_a_plain_grouper_equals_its_key(table, sort):
+    expected = table.loess.smooth(x="date", by="station")
+    assert_frame_equal(
+        table.loess.smooth(x="date", by=pd.Grouper(key="station", sort=sort)), expected
+    )
+    numbered = table.assign(station=table["station"].map(ord)).rename(columns={"station": 0})
+    result = numbered.loess.smooth(x="date", by=[pd.Grouper(key=0, sort=sort)])
+    assert_series_equal(result[0], numbered[0])
+    close(result["temp"], expected["temp"])
+
+
+@pytest.mark.parametrize("freq", ["30D", "2MS", "2ME", "2W", "700h"])
+@pytest.mark.parametrize("where", ["column", "index"])
+def test_other_data_fall_into_the_bins_of_the_fit(freq, where, rng):
+    frame = pd.DataFrame({"t": pd.date_range("2020-01-08", periods=354), "y": rng.random(354)})
+    frame = frame.sample(frac=1, random_state=0)
+    frame = frame if where == "column" else frame.set_index("t")
+    by = pd.Grouper(key="t" if where == "column" else None, freq=freq)
+    fit = frame.loess.fit("y", x="t", by=by, degree=0, span=1, kernel="uniform")
+    close(fit.fitted, frame.groupby(by)["y"].transform("mean").reindex(frame.index))
+    later = np.asarray(frame.reset_index()["t"] > "2020-02-20")
+    assert_series_equal(fit.predict(frame[later]), fit.fitted[later])
+    earlier = frame.reset_index().iloc[:1].assign(t=pd.Timestamp("2019-02-03"))
+    both = pd.concat([earlier, frame.reset_index()])
+    close(fit.predict(both if where == "column" else both.set_index("t")), [np.nan, *fit.fitted])

@@ -80,15 +80,51 @@ def test_filling_a_long_gap(wrap, degree, rng):
 
 def test_rainfall(wrap, rng):
     x, rain = np.arange(200), rng.exponential(5, 200) * (rng.random(200) < 0.05)
-    assert np.isfinite(wrap(x, rain).loess.smooth(span=0.2, robust=True)).all()
+    with pytest.warns(pdloess.LoessWarning, match="Robust rounds"):
+        assert np.isfinite(wrap(x, rain).loess.smooth(span=0.2, robust=True)).all()
     ratios = np.asarray(wrap(x, rain).loess.detrend(span=0.5, degree=0, kind="multiplicative"))
     assert np.isfinite(ratios).all() and ((ratios == 0) == (rain == 0)).all()
     close(wrap(x, 0.0 * x).loess.detrend(kind="multiplicative", robust=True), 0, 0)
 
 
-def test_a_ratio_to_a_negative_fit_is_nan(wrap):
+def test_a_ratio_to_a_negative_fit_is_to_the_mean_size(wrap):
     x = np.arange(-10.0, 10) + 0.5
-    close(wrap(x, x).loess.detrend(kind="multiplicative"), np.where(x > 0, 1, np.nan))
+    with pytest.warns(pdloess.LoessWarning, match="not safely positive"):
+        ratios = wrap(x, x).loess.detrend(kind="multiplicative")
+    close(ratios, x / pdloess.smooth(np.abs(x), degree=0))
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_no_wet_day_is_lost(wrap, robust, rng):
+    days = pd.date_range("1981", "2020-12-31")
+    days = days[days.day_of_year <= 60]
+    rain = rng.gamma(0.7, 8, len(days)) * (rng.random(len(days)) < 0.3)
+    options = {"by": days.day_of_year, "neighbors": 30, "robust": robust}
+    with pytest.warns(pdloess.LoessWarning, match="not safely positive.*groups.*degree 0"):
+        ratios = np.asarray(wrap(days, rain).loess.detrend(kind="multiplicative", **options))
+    assert ((ratios > 0) == (rain > 0)).all() and ratios.min() == 0 and ratios.max() < 40
+
+
+def test_steep_growth_keeps_its_own_fit(wrap):
+    data = wrap(np.arange(300), np.exp(np.arange(300) / 20))
+    close(data.loess.detrend(kind="multiplicative", span=0.1), data / data.loess.smooth(span=0.1))
+
+
+@pytest.mark.parametrize(("wet", "amounts"), [(0.1, False), (0.3, True), (0.03, True)])
+def test_robust_rounds_say_when_they_reject_the_signal(wrap, wet, amounts, rng):
+    y = (rng.random(400) < wet) * (rng.gamma(0.7, 8, 400) if amounts else 1.0)
+    with pytest.warns(pdloess.LoessWarning, match="Robust rounds rejected") as caught:
+        wrap(np.arange(400), y).loess.fit(robust=True).interval()
+    assert len(caught) == 1
+    wrap(np.arange(400), rng.standard_cauchy(400)).loess.smooth(robust=True)
+
+
+def test_rounds_and_passes_stop_once_settled():
+    y = sample(120)[1]
+    close(pdloess.smooth(y, robust=10**9), pdloess.smooth(y, robust=150), 1e-9)
+    endless, many = (pdloess.decompose(y, period=6, passes=p).trend for p in (10**9, 900))
+    close(endless, many, 1e-11)
+    assert np.isfinite(pdloess.decompose(y, period=6, robust=10**9).trend).all()
 
 
 def test_scales_and_offsets(wrap):

@@ -24,7 +24,7 @@ def test_groups_get_colours_and_plain_labels(rng):
     ax = fit.plot()
     points, curve, _, other = ax.lines
     close(points.get_ydata(), table["$\\y$"][:40])
-    close(curve.get_ydata(), fit.fitted.sort_index()[:40])
+    close(curve.get_ydata(), fit.predict(curve.get_xdata()).loc[keys[0]], 1e-8)
     assert curve.get_xdata()[0] == x[0] and curve.get_color() != other.get_color()
     assert [text.get_text() for text in ax.get_legend().get_texts()] == keys
     assert (ax.get_xlabel(), ax.get_ylabel(), len(ax.collections)) == ("t", "$\\y$", 2)
@@ -51,7 +51,9 @@ def test_too_many_series(rng):
 
 def test_a_cycle_is_drawn_once():
     s = pd.Series(sample(96)[1], pd.date_range("2020-01-01 06:00", periods=96, freq="h"))
-    close(np.unique(s.loess.fit(cyclic="1D").plot().lines[1].get_xdata()), np.arange(24) / 24)
+    points, curve = s.loess.fit(cyclic="1D").plot().lines
+    close(np.unique(points.get_xdata()), np.arange(24) / 24)
+    close(curve.get_xdata()[[0, -1]], [0, 1], 1e-6)
 
 
 def test_four_panels():
@@ -61,3 +63,36 @@ def test_four_panels():
         parts.plot().axes, (y, parts.trend, parts.seasonal, parts.residuals), strict=True
     ):
         close(ax.lines[0].get_ydata(), part)
+
+
+def test_the_curve_between_rows_is_what_predict_gives():
+    fit = pdloess.fit([0, 1.2, 3.9, 9.3, 15.8, 100], x=[0, 1, 2, 3, 4, 10], span=1)
+    x, y = fit.plot().lines[1].get_data()
+    assert ((x > 4) & (x < 10)).sum() > 100
+    close(y, fit.predict(x))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2000", periods=40, freq="MS"),
+        pd.date_range("2000", periods=40, freq="h", tz="Asia/Tokyo"),
+        pd.date_range("2000", periods=60)[np.arange(60) % 3 > 0],
+        pd.period_range("2000", periods=40, freq="Q"),
+        pd.timedelta_range("1D", periods=40, freq="h"),
+        pd.timedelta_range("1D", periods=60, freq="h")[np.arange(60) % 3 > 0],
+    ],
+    ids=lambda index: f"{index.dtype}-{index.freq}",
+)
+def test_a_fit_overlays_the_plot_of_its_series(index):
+    s = pd.Series(sample(40)[1], index)
+    ax = s.loess.fit().plot(s.plot())
+    theirs, points, curve = (line.get_xydata()[[0, -1], 0] for line in ax.lines)
+    np.testing.assert_allclose([points, curve], [theirs] * 2, rtol=1e-9)
+
+
+def test_lazy_integer_x_in_a_cycle():
+    da = xr.DataArray(sample(96)[1], {"hour": ("t", 1000 + np.arange(96))}, "t")
+    eager, lazy = (d.loess.fit(x="hour", cyclic=24).plot() for d in (da, da.chunk(t=10)))
+    for line, expected in zip(lazy.lines, eager.lines):
+        close(line.get_xydata(), expected.get_xydata())

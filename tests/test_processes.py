@@ -105,7 +105,7 @@ def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
         import numpy as np, pdloess
         pdloess.smooth(np.arange(5000.0), degree=1)
         from pdloess.engine.compiled.jit import _kernels
-        print(sum(len(kernel.stats.cache_misses) for kernel in _kernels.values()) > 0)
+        print(sum(len(kernel.compiled.stats.cache_misses) for kernel in _kernels.values()) > 0)
     """
     assert [run(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [["True"], ["False"]]
 
@@ -129,3 +129,80 @@ def test_on_a_processor_without_wide_vectors(tmp_path):
             print(np.abs(pdloess.smooth(y, degree=1) - y).max() < 1e-9)
     """
     assert run(script, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == ["True"] * 2
+
+
+SMOOTH = """
+    import numpy as np, pdloess
+    print(pdloess.smooth(np.arange(5000.0), degree=1)[7].round(6))
+"""
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_cache_is_rebuilt(tmp_path, suffix):
+    run(SMOOTH, NUMBA_CACHE_DIR=str(tmp_path))
+    files = list(tmp_path.rglob(f"*.{suffix}"))
+    for file in files:
+        file.write_bytes(file.read_bytes()[:30])
+    assert run(SMOOTH, NUMBA_CACHE_DIR=str(tmp_path)) == ["7.0"]
+    assert files and all(file.stat().st_size > 30 for file in files)
+
+
+@posix
+def test_a_cache_that_cannot_be_written(tmp_path):
+    full_disk = """
+    import resource, signal
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))"""
+    options = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert run(full_disk + SMOOTH, **options) == ["7.0"]
+
+
+def test_with_numba_switched_off_in_code():
+    assert run("\n    import numba; numba.config.DISABLE_JIT = True" + SMOOTH) == ["7.0"]
+
+
+@pytest.mark.parametrize(
+    "damage", ["del numba.extending.intrinsic", "del numba.core.cgutils.for_range_slice"]
+)
+def test_a_numba_whose_internals_moved(damage, tmp_path):
+    script = f"""
+        import warnings, numba.extending, numpy as np, pdloess
+        numba.njit(lambda: 0)()
+        {damage}
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            print(*(pdloess.smooth(np.arange(900.0))[7].round(6) for _ in range(2)))
+        print(*(str(warning.message)[:12] for warning in caught))
+    """
+    assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == ["7.0", "7.0", "Numba", "failed"]
+
+
+@posix
+@pytest.mark.parametrize("module", ["numba", "pdloess.engine.compiled.strips"])
+def test_a_fork_while_another_thread_imports_or_compiles(module, tmp_path):
+    script = f"""
+        import os, signal, sys, threading, time, warnings, numpy as np, pdloess
+        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+        y = np.arange(5000.0)
+        (thread := threading.Thread(target=pdloess.smooth, args=[y])).start()
+        while {module!r} not in sys.modules:
+            time.sleep(0.001)
+        time.sleep({0.4 * (module != "numba")})
+        if not (child := os.fork()):
+            signal.alarm(100)
+            os._exit(int(abs(pdloess.smooth(y)[7] - 7) > 1e-6))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run(script, NUMBA_CACHE_DIR=str(tmp_path), OPENBLAS_NUM_THREADS="1") == ["0"]
+
+
+def test_one_thread_inside_a_dask_task_and_the_quota_outside(monkeypatch):
+    import dask
+
+    monkeypatch.setattr("joblib.cpu_count", lambda: 7)
+    assert threads.usable_cores() == 7
+    assert dask.delayed(threads.usable_cores)().compute(scheduler="threads") == 1
+
+
+def test_endless_work_is_refused():
+    with pytest.raises(ValueError, match=r"limit is 2e\+10.*at most neighbors=20000"):
+        pdloess.smooth(np.zeros(10**6), kernel=np.cos)

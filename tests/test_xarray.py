@@ -112,16 +112,21 @@ def test_misaligned_arguments_are_refused(da, role):
 
 def test_attrs(da):
     assert da.loess.smooth("time").attrs == {"units": "K", "standard_name": "air_temperature"}
-    assert da.loess.detrend("time").attrs == {"units": "K"}
-    assert da.loess.detrend("time", kind="multiplicative").attrs == {"units": "1"}
+    assert da.loess.detrend("time").attrs == {
+        "units": "K",
+        "units_metadata": "temperature: difference",
+        "long_name": "residual of air temperature",
+    }
+    ratio = {"units": "1", "long_name": "ratio to the trend of air temperature"}
+    assert da.loess.detrend("time", kind="multiplicative").attrs == ratio
     assert da.loess.smooth("time", keep_attrs=False).attrs == {}
     with xr.set_options(keep_attrs=False):
         assert da.loess.smooth("time").attrs == {}
     fit = da.loess.fit("time")
-    assert fit.predict(deriv=1, per="10 years").attrs == {"units": "K / (10 years)"}
-    assert fit.predict(deriv=2, per="24h").attrs == {"units": "K / day^2"}
+    assert fit.predict(deriv=1, per="10 years").units == "K / (10 years)"
+    assert fit.predict(deriv=2, per="24h").units == "K / day^2"
     da["lat"].attrs["units"], da.attrs["units"] = "degree", "m s-1"
-    assert da[0, :, 0].loess.fit(span=1).predict(deriv=1).attrs == {"units": "(m s-1) / degree"}
+    assert da[0, :, 0].loess.fit(span=1).predict(deriv=1).units == "(m s-1) / degree"
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
+from ..containers.arrays import ArrayContainer
 from ..decomposition import Decomposition
 from ..decomposition import decompose as decompose_front
 from ..fitted import Fit
-from ..fronts.arrays import ArrayFront
 from ..options import DetrendKind, Errors, Extrapolate, KernelLike, Length, Rounding, Span
 from . import verbs
 from .docstrings import ARRAYS, documented
@@ -32,6 +32,7 @@ def smooth(
     by: Any = None,
     rounding: Rounding = "ceil",
     fill: bool = False,
+    max_gap: Length | None = None,
     extrapolate: Extrapolate = None,
     min_count: int = 1,
     center: bool = True,
@@ -47,7 +48,7 @@ def smooth(
     [1.5, 1.0, 2.0, 1.0, 1.5]
     """
     given = locals()
-    return verbs.smooth(ArrayFront(y, given), given)
+    return verbs.smooth(ArrayContainer(y, axis, verbs.roles(given)), given)
 
 
 @documented(ARRAYS)
@@ -67,6 +68,7 @@ def detrend(
     by: Any = None,
     rounding: Rounding = "ceil",
     fill: bool = False,
+    max_gap: Length | None = None,
     extrapolate: Extrapolate = None,
     min_count: int = 1,
     center: bool = True,
@@ -82,7 +84,7 @@ def detrend(
     [-1.5, 2.0, -2.0, 2.0, -1.5]
     """
     given = locals()
-    return verbs.detrend(ArrayFront(y, given), given)
+    return verbs.detrend(ArrayContainer(y, axis, verbs.roles(given)), given)
 
 
 @documented(ARRAYS)
@@ -101,6 +103,7 @@ def fit(
     by: Any = None,
     rounding: Rounding = "ceil",
     fill: bool = False,
+    max_gap: Length | None = None,
     extrapolate: Extrapolate = None,
     min_count: int = 1,
     center: bool = True,
@@ -116,7 +119,7 @@ def fit(
     [2.5]
     """
     given = locals()
-    return verbs.fit(ArrayFront(y, given), given)
+    return verbs.fit(ArrayContainer(y, axis, verbs.roles(given), own=True), given)
 
 
 @documented(ARRAYS)
@@ -145,4 +148,4 @@ def decompose(
     [1.0, -1.0, 1.0, -1.0]
     """
     given = locals()
-    return decompose_front(ArrayFront(y, given), given)
+    return decompose_front(lambda own: ArrayContainer(y, axis, verbs.roles(given), own), given)

@@ -5,7 +5,11 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from difflib import get_close_matches
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from ..errors import scalar
 
 Verb = TypeVar("Verb", bound=Callable[..., object])
 
@@ -17,8 +21,8 @@ def _entries(text: str) -> dict[str, str]:
 
 _COMMON = _entries("""
 kind : {"additive", "multiplicative"}, default "additive"
-    Subtract the fit, or divide by it. A ratio is 0 where y is 0, and else NaN where the fit is not
-    positive.
+    Subtract the fit, or divide by it. A series whose fit is not safely positive is divided by the
+    local mean of its absolute values instead, with a warning. A ratio is 0 where y is 0.
 span : float or "auto", optional
     The share of a series' rows in each window, in (0, 1]. ``"auto"`` chooses it for each series.
     Pass at most one of `span`, `neighbors` and `bandwidth`; the default is ``span=0.75``.
@@ -39,6 +43,8 @@ rounding : {"ceil", "floor"}, default "ceil"
     How ``span * n`` becomes a count. R and statsmodels use ``"floor"``.
 fill : bool, default False
     Give the fit where y is missing too.
+max_gap : number or duration, optional
+    Targets between two fitted rows that are further apart than this are NaN.
 extrapolate : {"constant", "linear"}, optional
     Beyond the first and last fitted row, hold the fit or continue its slope. The default is NaN.
 min_count : int, default 1
@@ -131,6 +137,26 @@ _RETURNS = {
 }
 
 
+#: What other tools call our options.
+_ALIASES = {"frac": "span", "f": "span", "fraction": "span", "it": "robust", "iterations": "robust"}
+_ALIASES |= {
+    "niter": "robust",
+    "window": "neighbors",
+    "d": "degree",
+    "deg": "degree",
+    "w": "weights",
+}
+_ALIASES |= {"y": "columns", "axis": "dim", "dim": "axis", "periods": "period", "groupby": "by"}
+
+
+def _refuse(name: str, names: list[str]) -> None:
+    meant = [_ALIASES[name]] if _ALIASES.get(name) in names else get_close_matches(name, names, 1)
+    advice = f"Write {meant[0]}= instead." if meant else f"The options are {', '.join(names)}."
+    if name == "y" and "dim" in names:
+        advice = "Select the variable first, as in ds[name].loess."
+    raise TypeError(f"There is no option {name!r}. {advice}")
+
+
 def documented(container: dict[str, str]) -> Callable[[Verb], Verb]:
     """Add Parameters and Returns sections after a verb's first line."""
 
@@ -143,6 +169,13 @@ def documented(container: dict[str, str]) -> Callable[[Verb], Verb]:
             f"{summary}\n\nParameters\n----------\n{parameters}\n\n"
             f"Returns\n-------\n{_RETURNS[verb.__name__]}\n\n{rest}\n"
         )
-        return verb
+
+        @wraps(verb)
+        def checked(*args: Any, **options: Any) -> Any:
+            for name in options.keys() - names:
+                _refuse(name, names)
+            return verb(*args, **{name: scalar(value) for name, value in options.items()})
+
+        return cast(Verb, checked)
 
     return fill

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..containers.pandas.reading import PandasContainer
 from ..decomposition import Decomposition
 from ..decomposition import decompose as decompose_front
 from ..fitted import Fit
-from ..fronts.pandas.front import PandasFront
 from ..options import DetrendKind, Errors, Extrapolate, KernelLike, Length, Rounding, Span
 from . import verbs
 from .docstrings import PANDAS, documented
@@ -40,6 +40,7 @@ class PandasAccessor:
         by: Any = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
+        max_gap: Length | None = None,
         extrapolate: Extrapolate = None,
         min_count: int = 1,
         center: bool = True,
@@ -56,7 +57,7 @@ class PandasAccessor:
         [1.5, 1.0, 2.0, 1.0, 1.5]
         """
         given = locals()
-        return verbs.smooth(PandasFront(self._data, columns, given), given)
+        return verbs.smooth(PandasContainer(self._data, columns, verbs.roles(given)), given)
 
     @documented(PANDAS)
     def detrend(
@@ -75,6 +76,7 @@ class PandasAccessor:
         by: Any = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
+        max_gap: Length | None = None,
         extrapolate: Extrapolate = None,
         min_count: int = 1,
         center: bool = True,
@@ -91,7 +93,7 @@ class PandasAccessor:
         [-1.5, 2.0, -2.0, 2.0, -1.5]
         """
         given = locals()
-        return verbs.detrend(PandasFront(self._data, columns, given), given)
+        return verbs.detrend(PandasContainer(self._data, columns, verbs.roles(given)), given)
 
     @documented(PANDAS)
     def fit(
@@ -109,6 +111,7 @@ class PandasAccessor:
         by: Any = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
+        max_gap: Length | None = None,
         extrapolate: Extrapolate = None,
         min_count: int = 1,
         center: bool = True,
@@ -124,7 +127,7 @@ class PandasAccessor:
         [10.0]
         """
         given = locals()
-        return verbs.fit(PandasFront(self._data, columns, given), given)
+        return verbs.fit(PandasContainer(self._data, columns, verbs.roles(given), own=True), given)
 
     @documented(PANDAS)
     def decompose(
@@ -153,4 +156,6 @@ class PandasAccessor:
         [1.0, -1.0, 1.0, -1.0]
         """
         given = locals()
-        return decompose_front(PandasFront(self._data, columns, given), given)
+        return decompose_front(
+            lambda own: PandasContainer(self._data, columns, verbs.roles(given), own), given
+        )

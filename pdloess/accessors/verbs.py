@@ -4,29 +4,37 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..containers.base import Container, Quantity, Roles
+from ..containers.running import run
 from ..errors import one_of
 from ..fitted import Fit
-from ..fronts.base import Front, Quantity
 from ..options import Options
 from ..statistics import smoothing
 
-_FITTED = [Quantity("fitted", "level")]
+
+def roles(given: dict[str, Any]) -> Roles:
+    return Roles(*(given.get(name) for name in Roles._fields))
 
 
-def smooth(front: Front, given: dict[str, Any]) -> Any:
-    front.configure(Options.read(given, front.axis))
-    return front.each(smoothing.predict, _FITTED)[0]
+def _each(task: Any, container: Container, given: Any, quantity: Quantity) -> Any:
+    site = container.site()
+    results = run(task, container, Options.read(given, container.axis), site, [quantity])
+    return site.label([arrays[0] for arrays in results], quantity)
 
 
-def detrend(front: Front, given: dict[str, Any]) -> Any:
-    kind = one_of("kind", given["kind"], ("additive", "multiplicative"))
-    front.configure(Options.read(given, front.axis))
-    if kind == "additive":
-        return front.each(smoothing.residuals, [Quantity("residuals", "difference")])[0]
-    return front.each(smoothing.ratios, [Quantity("ratios", "number")])[0]
+def smooth(container: Container, given: dict[str, Any]) -> Any:
+    return _each(smoothing.predict, container, given, Quantity("fitted", "level"))
 
 
-def fit(front: Front, given: dict[str, Any]) -> Fit:
-    front.configure(Options.read(given, front.axis), remember=True)
-    front.prepare(smoothing.remember)
-    return Fit(front)
+def detrend(container: Container, given: dict[str, Any]) -> Any:
+    if one_of("kind", given["kind"], ("additive", "multiplicative")) == "additive":
+        return _each(
+            smoothing.residuals, container, given, Quantity("residuals", "difference", "residual")
+        )
+    return _each(
+        smoothing.ratios, container, given, Quantity("ratios", "number", "ratio to the trend")
+    )
+
+
+def fit(container: Container, given: dict[str, Any]) -> Fit:
+    return Fit(container, Options.read(given, container.axis))

@@ -7,10 +7,10 @@ from typing import Any
 
 import xarray as xr
 
+from ..containers.xarray.reading import XarrayContainer
 from ..decomposition import Decomposition
 from ..decomposition import decompose as decompose_front
 from ..fitted import Fit
-from ..fronts.xarray.front import XarrayFront
 from ..options import DetrendKind, Errors, Extrapolate, KernelLike, Length, Rounding, Span
 from . import verbs
 from .docstrings import XARRAY, documented
@@ -40,6 +40,7 @@ class XarrayAccessor:
         by: Any = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
+        max_gap: Length | None = None,
         extrapolate: Extrapolate = None,
         min_count: int = 1,
         center: bool = True,
@@ -57,7 +58,7 @@ class XarrayAccessor:
         [1.5, 1.0, 2.0, 1.0, 1.5]
         """
         given = locals()
-        return verbs.smooth(XarrayFront(self._data, dim, given), given)
+        return verbs.smooth(XarrayContainer(self._data, dim, verbs.roles(given), keep_attrs), given)
 
     @documented(XARRAY)
     def detrend(
@@ -76,6 +77,7 @@ class XarrayAccessor:
         by: Any = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
+        max_gap: Length | None = None,
         extrapolate: Extrapolate = None,
         min_count: int = 1,
         center: bool = True,
@@ -93,7 +95,9 @@ class XarrayAccessor:
         [-1.5, 2.0, -2.0, 2.0, -1.5]
         """
         given = locals()
-        return verbs.detrend(XarrayFront(self._data, dim, given), given)
+        return verbs.detrend(
+            XarrayContainer(self._data, dim, verbs.roles(given), keep_attrs), given
+        )
 
     @documented(XARRAY)
     def fit(
@@ -111,6 +115,7 @@ class XarrayAccessor:
         by: Any = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
+        max_gap: Length | None = None,
         extrapolate: Extrapolate = None,
         min_count: int = 1,
         center: bool = True,
@@ -128,7 +133,9 @@ class XarrayAccessor:
         10.0
         """
         given = locals()
-        return verbs.fit(XarrayFront(self._data, dim, given), given)
+        return verbs.fit(
+            XarrayContainer(self._data, dim, verbs.roles(given), keep_attrs, own=True), given
+        )
 
     @documented(XARRAY)
     def decompose(
@@ -158,4 +165,6 @@ class XarrayAccessor:
         [1.0, -1.0, 1.0, -1.0]
         """
         given = locals()
-        return decompose_front(XarrayFront(self._data, dim, given), given)
+        return decompose_front(
+            lambda own: XarrayContainer(self._data, dim, verbs.roles(given), keep_attrs, own), given
+        )

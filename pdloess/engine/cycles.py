@@ -19,6 +19,8 @@ def unroll(rows: Points, period: float, size: Array | float) -> tuple[Points, Ar
     upper, lower = (
         locate(rows, ends, ends.x) for ends in map(rows.one_each, (period - before, after))
     )
+    # One row at least, so that the gap across the seam has both its ends.
+    upper, lower = np.minimum(upper, rows.offsets[1:] - 1), np.maximum(lower, rows.starts + 1)
     starts = np.column_stack([upper, rows.starts, rows.starts])
     counts = np.column_stack([rows.offsets[1:] - upper, rows.counts, lower - rows.starts])
     source = ranges(starts.ravel(), counts.ravel())

@@ -16,6 +16,8 @@ from .windows import Windows
 
 #: Targets times window rows in one block. Smaller blocks leave threads waiting for the GIL.
 BLOCK = 2**17
+#: The most targets times window rows in one series' fit: about two minutes' work.
+MAX_WORK = 2 * 10**10
 _SHORT_COLUMN = 1e-5
 
 
@@ -28,6 +30,7 @@ class _Solution(NamedTuple):
     gains: list[Array]
     total: Array
     leverage: Array
+    inflation: Array
     defined: Array
 
     def heaviest(self) -> tuple[Array, Array]:
@@ -54,11 +57,14 @@ def fit(
         y -= level[:, None]
         value = dot(solution.gains, (np.vecdot(column, y) for column in solution.weighted))
         undefined = np.where(solution.defined, 0.0, np.nan)
-        out.value[index] = value + undefined + (0.0 if wanted.deriv else level)
+        value = value * block.h**-wanted.deriv if wanted.deriv else value + level
+        out.value[index] = value + undefined
         if wanted.weight:
             out.weight[index] = solution.total
         if wanted.leverage:
             out.leverage[index] = solution.leverage
+        if wanted.inflation:
+            out.inflation[index] = solution.inflation
         if wanted.variance:
             weight = _gather(rows.weight, block)
             unit = solution.operator(wanted.deriv) / np.where(weight > 0, weight, 1.0)
@@ -79,6 +85,8 @@ def operator(
     def fill_block(index: Array | slice) -> None:
         solution = _solve(rows, windows.take(index), kernel, degree, deriv)
         table = solution.operator(deriv)
+        if deriv:
+            table *= windows.h[index, None] ** -deriv
         table[~solution.defined] = np.nan
         inside = np.arange(table.shape[1]) < widths[index, None]
         shares[ranges(offsets[:-1][index], widths[index])] = table[inside]
@@ -91,6 +99,12 @@ def _blocks(windows: Windows) -> list[Array | slice]:
     widths = windows.hi - windows.lo
     if len(widths) * int(widths.max(initial=0)) <= BLOCK:
         return [slice(None)] if len(widths) else []
+    if (work := widths.sum(dtype=np.int64)) > MAX_WORK:
+        raise ValueError(
+            f"The windows hold {work:.1e} rows in all, and the limit is {MAX_WORK:.0e} for "
+            "Gaussian and callable kernels, or without Numba. Pass a polynomial kernel such as "
+            f'"tricube", with Numba on, or at most neighbors={MAX_WORK // len(widths)}.'
+        )
     return [
         members[part]
         for members in size_classes(widths)
@@ -153,12 +167,9 @@ def _solve(rows: Rows, windows: Windows, kernel: Kernel, degree: int, deriv: int
         norms.append(norm)
         inverses.append(reciprocal(norm))
 
-    kept, leverage = select_terms(
-        basis, norms, inverses, windows.on_row, windows.spread / windows.h
-    )
-    per_x = windows.h**-deriv if deriv else 1.0
+    kept, leverage, inflation = select_terms(basis, norms, inverses, windows.spread / windows.h)
     gains = [
-        keep * inverse * (q[deriv] * per_x if deriv < len(q) else 0.0)
+        keep * inverse * (q[deriv] if deriv < len(q) else 0.0)
         for keep, inverse, q in zip(kept, inverses, basis)
     ]
-    return _Solution(weighted, gains, norms[0], leverage, kept[deriv])
+    return _Solution(weighted, gains, norms[0], leverage, inflation, kept[deriv])

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
+from .caching import cached
 from .segments import Array, Points, offsets_of, ranges
 from .smoother import ONE, Smoother
 from .terms import Local, Wanted
@@ -15,6 +14,8 @@ from .windows import Windows
 LEAST_KEPT = 0.25
 #: Residuals this small, relative to the spread of y, are rounding noise.
 TINY = 1e-9
+#: Rounds stop once no weight moves by more than this, or after `MAX_ROUNDS` if they never settle.
+SETTLED, MAX_ROUNDS = 1e-10, 200
 
 
 def bisquare(z: Array) -> Array:
@@ -36,7 +37,7 @@ class Regression:
         self.smoother, self.y, self.prior, self.z = smoother, y, prior, z
         self._least_weight: Array | None = None
 
-    @cached_property
+    @cached
     def windows(self) -> Windows:
         """The windows of the rows themselves."""
         return self.smoother.windows(self.smoother.rows)
@@ -45,17 +46,19 @@ class Regression:
         """Find `z` by `rounds` of fitting and scaling the residuals."""
         rows = self.smoother.rows
         scale = _ResidualScale(rows, self.y)
-        for _ in range(rounds):
+        for done in range(min(rounds, MAX_ROUNDS)):
             z = self._own_fit()
             np.subtract(self.y, z, out=z)
             s = scale(np.nan_to_num(z, copy=False) if self.smoother.method.may_be_empty else z)
             settled = np.isinf(s)
             if settled.all():
                 break
-            z *= rows.each(1 / (6 * s))
+            z /= rows.each(6 * s)
             if settled.any() and self.z is not None:
                 np.copyto(z, self.z, where=rows.each(settled))
-            self.z = z
+            previous, self.z = self.z if done > 3 else None, z
+            if previous is not None and np.abs(cauchy(z) - cauchy(previous)).max() < SETTLED:
+                break
 
     def _own_fit(self) -> Array:
         local = self.fit(self.windows, Wanted(weight=self.z is None))
@@ -120,7 +123,7 @@ class _ResidualScale:
         self.rows, self.y = rows, y
         self.range = rows.max(y) - rows.min(y)
 
-    @cached_property
+    @cached
     def tiny(self) -> Array:
         rows, constant = self.rows, self.range == 0
         deviations = np.abs(self.y - rows.each(rows.median(self.y)))

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from .caching import cached
 from .compiled import strips
 from .compiled.blocks import find_blocks
 from .compiled.jit import Variant, frozen
@@ -27,6 +28,8 @@ from .windows import Windows
 _DENSE_WINDOW = 40
 #: The most explicit weights held at once.
 _DENSE_SHARES = 2**22
+#: The cost of finding one, and of applying it to a series, over that of a row or target alone.
+_PLAN_COST, _WEIGH_COST = 2.5, 0.01
 
 
 class SharedSmoother:
@@ -41,7 +44,16 @@ class SharedSmoother:
         self.sweep, swept = self._plan_sweep()
         self.swept, dense = np.flatnonzero(swept), np.flatnonzero(~swept)
         self.dense_parts = [dense[part] for part in runs(self.widths[dense], _DENSE_SHARES)]
-        self.first_dense = self._plan_dense(self.dense_parts.pop(0) if len(dense) else dense)
+
+    def pays(self, series: int) -> bool:
+        """Whether sharing beats fitting `series` one by one, however many targets are dense."""
+        dense = sum(self.widths[part].sum() for part in self.dense_parts)
+        alone = len(self.widths) + len(self.smoother.rows.x)
+        return bool(dense * (_PLAN_COST / series + _WEIGH_COST) <= alone)
+
+    @cached
+    def first_dense(self) -> tuple[Array, strips.Dense]:
+        return self._plan_dense(self.dense_parts[0] if self.dense_parts else np.zeros(0, int))
 
     def _plan_sweep(self) -> tuple[strips.Sweep, Array]:
         """Write each estimate as coefficients on power sums, and mark where that is accurate."""
@@ -89,7 +101,7 @@ class SharedSmoother:
     def _passes(self) -> Iterator[tuple[Array, tuple[strips.Sweep, strips.Dense]]]:
         targets, dense = self.first_dense
         yield np.concatenate([self.swept, targets]), (self.sweep, dense)
-        for part in self.dense_parts:
+        for part in self.dense_parts[1:]:
             targets, dense = self._plan_dense(part)
             yield targets, (strips.Sweep.empty(), dense)
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from . import cycles, direct
+from .caching import cached
 from .kernels import CallableKernel, PolynomialKernel
 from .method import Method
 from .segments import Array, Points, ranges
@@ -40,7 +39,7 @@ class Smoother:
             neighbors, bandwidth = np.zeros(0, np.int64), min(size, widest or size)
         self.reach = Reach(neighbors, bandwidth, method.trailing, method.kernel.closed)
 
-    @cached_property
+    @cached
     def _height(self) -> int:
         """The number of series, if enough of them have the same x and window to stack."""
         height = len(self.rows.counts)

@@ -15,8 +15,6 @@ from .segments import Array
 
 #: The share of its length that a column must keep once the lower terms are projected out.
 RANK_TOLERANCE = 1e-7
-#: Away from the rows, the most that a fit's variance may be of the window mean's.
-GAP_LIMIT = 100.0
 
 
 class Rows(NamedTuple):
@@ -36,6 +34,7 @@ class Wanted(NamedTuple):
     weight: bool = False
     variance: bool = False
     leverage: bool = False
+    inflation: bool = False
     polynomial: bool = False
 
 
@@ -46,19 +45,22 @@ class Local(NamedTuple):
     value: Array
     #: The window's total weight.
     weight: Array
+    #: Of the coefficient of ``((x - x0) / h) ** deriv``, which no unit of x can overflow.
     variance: Array
     #: ``inv(X'WX)[0, 0]``: times a row's weight at its own x, that row's leverage.
     leverage: Array
+    #: G = ``weight * leverage``: the fit's variance over the window mean's. It is infinite if a
+    #: term is dropped.
+    inflation: Array
     #: g, with one row per power: a row at t enters `value` with ``weight * g(t)``.
     #: Only for targets that a sweep trusts.
     polynomial: Array
 
     @classmethod
     def empty(cls, count: int, degree: int, wanted: Wanted) -> Local:
-        sizes = (1, wanted.weight, wanted.variance, wanted.leverage)
-        value, weight, variance, leverage = (np.empty(count * size) for size in sizes)
+        flags = (1, wanted.weight, wanted.variance, wanted.leverage, wanted.inflation)
         polynomial = np.empty((degree + 1, count * wanted.polynomial))
-        return cls(value, weight, variance, leverage, polynomial)
+        return cls._make([*(np.empty(count * flag) for flag in flags), polynomial])
 
     def put(self, index: Array | slice, other: Local, source: Array | slice = slice(None)) -> None:
         for mine, theirs in zip(self, other):
@@ -72,9 +74,9 @@ def reciprocal(norm: Value) -> Value:
 
 
 def select_terms(
-    basis: list[Polynomial], norms: list[Value], inverses: list[Value], on_row: Value, spread: Value
-) -> tuple[list[Value], Value]:
-    """Whether each term is kept, and ``inv(X'WX)[0, 0]`` over those that are.
+    basis: list[Polynomial], norms: list[Value], inverses: list[Value], spread: Value
+) -> tuple[list[Value], Value, Value]:
+    """Whether each term is kept, ``inv(X'WX)[0, 0]`` over those that are, and the inflation.
 
     `spread` is the standard deviation of t that a window must exceed to get a slope.
     """
@@ -87,9 +89,8 @@ def select_terms(
         removed = dot((c * c for c in lower), norms)
         widened = leverage + basis[j][0] * basis[j][0] * inverses[j]
         keep = kept[-1] & (norms[j] > RANK_TOLERANCE**2 * (removed + norms[j]))
-        keep = keep & (on_row | (norms[0] * widened <= GAP_LIMIT))
         if j == 1:
             keep = keep & (norms[1] > spread * spread * norms[0])
         kept.append(keep)
         leverage = np.where(keep, widened, leverage)
-    return kept, leverage
+    return kept, leverage, np.where(kept[-1], norms[0] * leverage, np.inf)

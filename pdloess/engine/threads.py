@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import os
+import inspect
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
+
+import numpy as np
 
 Job = TypeVar("Job")
 
@@ -14,9 +16,15 @@ _worker = threading.local()
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that affinity and CPU quotas allow, or 1 inside a task of dask's, which has them."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith(("dask.", "distributed.worker")):
+            return 1
+        frame = frame.f_back
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None) -> None:
@@ -29,10 +37,14 @@ def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None)
             task(job)
         return
 
-    cancelled = threading.Event()
+    def like_caller(job: Job) -> None:
+        with np.errstate(**settings):
+            task(job)
+
+    cancelled, settings = threading.Event(), np.geterr()  # threads do not inherit these
     pool = ThreadPoolExecutor(workers, "pdloess", setattr, (_worker, "cancelled", cancelled))
     try:
-        for _ in pool.map(task, jobs):
+        for _ in pool.map(like_caller, jobs):
             pass
     except BaseException:
         # Ctrl-C returns at once; running jobs stop at their next step.

@@ -31,7 +31,7 @@ class Windows(NamedTuple):
     lo: Array
     mid: Array
     hi: Array
-    #: The target is a row's x, so the rule for gaps does not apply.
+    #: The target is a row's x.
     on_row: Array
     #: The kernel would leave no row any weight, so the rows at distance h get kernel weight 1.
     flat: Array

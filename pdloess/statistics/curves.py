@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ..engine.gaps import find_bridges, in_long_gaps
 from ..engine.robust import Regression
 from ..engine.segments import Array, Points
 from ..engine.smoother import Smoother
@@ -13,6 +14,10 @@ from ..engine.terms import Wanted
 from ..engine.windows import Windows, locate
 from .model import Batch, Notes
 from .selection import choose_neighbors
+
+#: Robust rounds that reject a larger share of the rows than this get a warning. They reject about
+#: a tenth of Cauchy noise.
+MOST_REJECTED = 0.2
 
 
 class Curves:
@@ -22,18 +27,19 @@ class Curves:
         self.batch, self.rows, self.options = batch, batch.rows, batch.options
         options = batch.options
         self.size: Array | float
-        if options.span == "auto":
-            self.size = batch.remembered("neighbors", lambda: choose_neighbors(batch))
-        else:
+        state = batch.model.state
+        if options.span != "auto":
             self.size = options.bandwidth or options.neighbor_counts(self.rows.counts)
+        elif state is None or state.neighbors is None:
+            self.size = choose_neighbors(batch)
+        else:
+            self.size = batch.chunk.get(state.neighbors)[batch.live]
         self.smoother = Smoother(self.rows, batch.model.method, self.size)
         self.regression = Regression(self.smoother, batch.y, batch.prior)
-        if options.rounds:
-            self.regression.z = batch.remembered("z", self._reweight)
-
-    def _reweight(self) -> Array | None:
-        self.regression.reweight(self.options.rounds)
-        return self.regression.z
+        if state is not None and state.z is not None:
+            self.regression.z = batch.fitted.pick(batch.slots.take(state.z))
+        elif options.rounds:
+            self.regression.reweight(options.rounds)
 
     def windows(self, targets: Points) -> Windows:
         return self.regression.windows if targets is self.rows else self.smoother.windows(targets)
@@ -45,6 +51,8 @@ class Curves:
             if len(targets.x) or self.options.extrapolate:
                 notes.inside = True
             return
+        if self.regression.z is not None:
+            notes.rejected.update(self.batch.groups_of(self._rejects_too_much(self.regression.z)))
         # A window with no more rows than the polynomial has terms is fitted exactly.
         terms = self.options.degree + 1
         if isinstance(self.size, np.ndarray) and self.size.min() > 2 * terms + 2:
@@ -53,6 +61,15 @@ class Curves:
         if exact.any():
             repeats = np.diff(np.flatnonzero(exact & windows.on_row).searchsorted(targets.offsets))
             notes.repeating.update(self.batch.groups_of(2 * repeats > self.rows.counts))
+
+    def _rejects_too_much(self, z: Array) -> Array:
+        """Whether many of the rows that differ from the usual y have no weight, or all of them."""
+        rows, y = self.rows, self.batch.y
+        rejected, differing = rows.sum(np.abs(z) >= 1), rows.counts
+        if (y[1:] == y[:-1]).any():  # else no value is usual, which spares the medians
+            differing = rows.sum(y != rows.each(rows.median(y)))
+        many = rejected > np.maximum(MOST_REJECTED * differing, 3)
+        return many | (rejected >= np.maximum(differing, 2))
 
     def overshoot(self, targets: Points, own: bool) -> Array | None:
         """How far each target lies beyond its series' rows; NaN if it gets no value.
@@ -83,7 +100,7 @@ class Curves:
         variance: Array | None = None,
         notes: Notes | None = None,
     ) -> tuple[Array, Array]:
-        """The curve or a derivative, and its variance given the rows' `variance`, if any."""
+        """The curve or a derivative, and its standard error given the rows' `variance`, if any."""
         beyond = self.overshoot(targets, own)
         inside = None if beyond is None else np.flatnonzero(beyond == 0)
         within = targets if inside is None else targets.subset(inside)
@@ -92,6 +109,13 @@ class Curves:
             self.note(windows, within, own, notes)
 
         value, spread = self._fit(windows, deriv, variance)
+        if (bridges := find_bridges(self.regression, windows)) is not None:
+            at_ends = self._fit(bridges.ends, bridges.order(deriv), variance)
+            value[bridges.targets] = bridges.values(at_ends[0], deriv)
+            if variance is not None:
+                spread[bridges.targets] = bridges.stderr(at_ends[1], deriv)
+        for result in (value, spread)[: 1 + (variance is not None)]:
+            result[self.unfilled(windows)] = np.nan
         if beyond is None:
             return value, spread
         results = np.full((2, len(beyond)), np.nan)
@@ -104,20 +128,30 @@ class Curves:
                 results[:, side] = self._continue(end, series, beyond[side], deriv, variance)
         return results[0], results[1]
 
+    def unfilled(self, windows: Windows) -> Array:
+        """The targets between rows that stay NaN: their window is empty, or their gap too long."""
+        found = np.zeros(0, np.int64)
+        if self.options.bandwidth and not windows.on_row.all():
+            found = np.flatnonzero(windows.lo >= windows.hi)
+        if self.options.max_gap:
+            found = np.append(found, in_long_gaps(self.regression, windows, self.options.max_gap))
+        return found
+
     def _fit(self, windows: Windows, deriv: int, variance: Array | None) -> tuple[Array, Array]:
         if variance is None:
             local = self.regression.fit(windows, Wanted(deriv))
         else:
             local = self.regression.fit(windows, Wanted(deriv, variance=True), variance)
-        factor = math.factorial(deriv)
-        if factor > 1:
-            return local.value * factor, local.variance * factor**2
-        return local.value, local.variance
+        value, stderr = local.value, local.variance
+        np.sqrt(np.maximum(stderr, 0.0, out=stderr), out=stderr)
+        if deriv and variance is not None:
+            stderr *= math.factorial(deriv) * windows.h**-deriv
+        return value * math.factorial(deriv) if deriv > 1 else value, stderr
 
     def _continue(
         self, end: Array, series: Array, distance: Array, deriv: int, variance: Array | None
     ) -> Array:
-        """Value and variance at `distance` beyond the `end` of each of `series`."""
+        """Value and standard error at `distance` beyond the `end` of each of `series`."""
         windows = self.windows(self.rows.one_each(end))
         # The result is a weighted sum of the end's level (term 0) and slope (term 1).
         factors: dict[int, Array | float] = {0: 1.0} if deriv == 0 else {}
@@ -128,11 +162,14 @@ class Curves:
             value = self._fit(windows, term, None)[0][series]
             out[0] += factor * (np.nan_to_num(value) if term > deriv else value)
         if variance is not None:
-            shares = {term: self._shares(windows, term) for term in factors}
+            # In units of h, whose squares cannot overflow.
+            shares = {t: self._shares(windows, t) * self.rows.each(windows.h**t) for t in factors}
+            factors = {t: f * windows.h[series] ** (deriv - t) for t, f in factors.items()}
             for a in factors:
                 for b in factors:
                     covariance = self.rows.sum(shares[a] * shares[b] * variance)
                     out[1] += factors[a] * factors[b] * covariance[series]
+            out[1] = np.sqrt(np.maximum(out[1], 0.0)) / windows.h[series] ** deriv
         return out
 
     @property
@@ -146,13 +183,21 @@ class Curves:
         shares[self.smoother.members(windows)] = np.nan_to_num(found)
         return shares
 
-    def shares_at(self, x: float) -> Array:
-        """Each row's share in the value of its curve at `x`."""
-        nearest = np.full(len(self.rows.counts), x)
-        if self.options.period is None:
-            nearest = np.clip(nearest, *self.rows.ends())
-        windows = self.windows(self.rows.one_each(nearest))
-        shares = self._shares(windows, 0)
+    def shares_at(self, targets: Points) -> Array:
+        """Each row's share in the value of its curve at the series' one target."""
+        rows, x = self.rows, targets.x
+        nearest = x if self.options.period is not None else np.clip(x, *rows.ends())
+        windows = self.windows(rows.one_each(nearest))
+        if (bridges := find_bridges(self.regression, windows)) is None:
+            shares = self._shares(windows, 0)
+        else:
+            ends, across = np.tile(nearest, (2, 1)), np.zeros(len(x))
+            ends[:, bridges.targets] = bridges.ends.x0[bridges.left]
+            if bridges.right is not None:
+                ends[1, bridges.targets] = bridges.ends.x0[bridges.right]
+                across[bridges.targets] = bridges.distance / bridges.length
+            left, right = (self._shares(self.windows(rows.one_each(end)), 0) for end in ends)
+            shares = left + rows.each(across) * (right - left)
         if self.slopes_on and (nearest != x).any():
-            shares += self.rows.each(x - nearest) * self._shares(windows, 1)
+            shares += rows.each(x - nearest) * self._shares(windows, 1)
         return shares

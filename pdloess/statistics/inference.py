@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine.segments import Array
+from ..axis import Ticks
+from ..engine.segments import Array, Points
 from .curves import Curves
-from .layout import Layout
+from .layout import Layout, Selection
 from .model import Batch, Model, Notes
 from .noise import Noise
 
 INTERVAL_FIELDS = ("estimate", "stderr", "lower", "upper")
 SUMMARY_FIELDS = ("n", "span", "enp", "df", "sigma", "r2", "aicc", "gcv", "lag1", "errors")
-ERRORS_DTYPE = np.dtype("U11")
+ERRORS_DTYPE = np.dtypes.StringDType()
 
 
 def _band(estimate: Array, stderr: Array, quantile: Array) -> list[Array]:
@@ -36,18 +37,13 @@ def interval(
         points, fields = targets.points, [np.empty(0)] * len(outs)
         if len(points.x):
             noise = Noise(Curves(batch), notes)
-            value, variance = noise.evaluate(
-                points, at is None, deriv, None if at is None else notes
-            )
-            if prediction and at is None and batch.slot_weights is not None:
-                weights = targets.pick(batch.slot_weights)
-                variance += 1 / np.where((weights > 0) & (weights < np.inf), weights, 1.0)
-            elif prediction:
-                variance += 1.0
-            stderr = np.sqrt(np.maximum(variance, 0.0, out=variance), out=variance)
+            value, stderr = noise.evaluate(points, at is None, deriv, None if at is None else notes)
+            if prediction:
+                stderr = np.hypot(stderr, _new_weights(batch, targets, at) ** -0.5)
             stderr *= points.each(noise.estimates.sigma * per**deriv)
             value *= per**deriv
             fields = _band(value, stderr, points.each(noise.quantile(level)))
+            fields = [batch.restore(field, points) for field in fields]
         for out, values in zip(outs, fields):
             targets.put(out, values)
 
@@ -55,12 +51,35 @@ def interval(
     return outs
 
 
+def band(batch: Batch, points: Points) -> list[Array]:
+    """The 95% interval of a batch's one series."""
+    if not len(points.x):
+        return [points.x] * len(INTERVAL_FIELDS)
+    noise = Noise(Curves(batch), Notes())
+    value, stderr = noise.evaluate(points, False, 0)
+    fields = _band(value, stderr * noise.estimates.sigma, noise.quantile(0.95))
+    return [batch.restore(field, points) for field in fields]
+
+
+def _new_weights(batch: Batch, targets: Selection, at: Layout | None) -> Array:
+    """The prior weight of an observation at each target, or else the median row's."""
+    if batch.slot_weights is None:
+        return batch.prior
+    typical = targets.points.each(batch.rows.median(batch.prior))
+    if at is not None and at.weights is None:
+        return typical
+    weights = targets.pick(batch.slot_weights if at is None else targets.slots.take(at.weights))
+    if batch.prior_exponent is not None:
+        weights = np.ldexp(weights, targets.points.each(-batch.prior_exponent))
+    return np.where((weights > 0) & (weights < np.inf), weights, typical)
+
+
 def change(
     model: Model,
     at: None,
     notes: Notes,
-    start: float,
-    end: float,
+    start: Ticks,
+    end: Ticks,
     level: float,
     factor: float,
     refusal: str,
@@ -76,21 +95,21 @@ def change(
             return
         curves = Curves(batch)
         noise = Noise(curves, notes)
-        before, after = (
-            curves.evaluate(batch.rows.one_each(x), own=False)[0] for x in (start, end)
-        )
+        ends = batch.place(start), batch.place(end)
+        before, after = (curves.evaluate(points, own=False)[0] for points in ends)
         estimate = (after - before) * factor
         notes.asked = True
-        overshoots = [curves.overshoot(batch.rows.one_each(x), own=False) for x in (start, end)]
+        overshoots = [curves.overshoot(points, own=False) for points in ends]
         if np.isfinite(sum(0.0 if o is None else o for o in overshoots)).any():
             notes.inside = True
-        shares = curves.shares_at(end) - curves.shares_at(start)
+        shares = curves.shares_at(ends[1]) - curves.shares_at(ends[0])
         variance = batch.rows.sum(shares * shares * noise.row_variance)
         stderr = noise.estimates.sigma * np.sqrt(variance) * abs(factor)
         stderr[np.isnan(estimate)] = np.nan
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
             pvalue = 2 * stdtr(noise.estimates.df, -np.abs(estimate / stderr))
-        for out, values in zip(outs, [*_band(estimate, stderr, noise.quantile(level)), pvalue]):
+        band = _band(estimate, stderr, noise.quantile(level))
+        for out, values in zip(outs, [*map(batch.restore, band), pvalue]):
             batch.put_per_series(out, values)
 
     model.for_each(compare)
@@ -116,7 +135,15 @@ def summary(model: Model, at: None, notes: Notes) -> list[Array]:
             aicc = np.log(mean_square) + 1 + 2 * (noise.enp + 1) / spare
             gcv = mean_square / (1 - noise.enp / n) ** 2
         span = np.nan if options.bandwidth else span
-        fields = span, noise.enp, noise.df, noise.sigma, r2, aicc, gcv, noise.lag1
+        # The power of two that sigma is short of the data's units by.
+        shift = np.zeros(len(n), int) if batch.y_exponent is None else batch.y_exponent
+        shift = shift if batch.prior_exponent is None else shift + batch.prior_exponent // 2
+        sigma, gcv, aicc = (
+            np.ldexp(noise.sigma, shift),
+            np.ldexp(gcv, 2 * shift),
+            aicc + np.log(4) * shift,
+        )
+        fields = span, noise.enp, noise.df, sigma, r2, aicc, gcv, noise.lag1
         for out, values in zip(outs, fields):
             batch.put_per_series(out, np.asarray(values))
         batch.put_per_series(errors, np.where(noise.ar1, "ar1", "independent"), fill="")

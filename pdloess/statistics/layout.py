@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..axis import Ticks
+from ..engine.caching import cached
 from ..engine.segments import Array, Points, offsets_of
 
 
@@ -27,86 +30,172 @@ class Chunk(NamedTuple):
         cells = self.cells if isinstance(along, slice) else self.cells[:, None]
         return (*np.unravel_index(cells, self.shape), along)
 
+    def get(self, per_series: Array) -> Array:
+        return per_series[self.selector(self.groups)].ravel()
+
     def put(self, out: Array, values: Array, along: Array | slice | None = None) -> None:
         """Store one value for each series, or for each of the positions `along`."""
         table = values if len(self.cells) == 1 else values.reshape(len(self.cells), -1)
         out[self.selector(self.groups if along is None else along)] = table
 
 
-class Layout:
-    """Positions along the last axis, by group and then x. Those without a group or x drop out.
+def is_lazy(*arrays: object) -> bool:
+    return any(hasattr(array, "dask") for array in arrays)
 
-    An x that all cells share is sorted here, once. Any other is sorted chunk by chunk.
+
+class Sorted(NamedTuple):
+    """Positions by group and then, if all cells share it, by x. Those without either drop out."""
+
+    #: None if that is all positions as they stand.
+    order: Array | None
+    offsets: Array
+    #: In order if it is shared, and else as it stands.
+    x: Ticks
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What is known of each position along the last axis, other than y.
+
+    `x` and `weights` may also have an axis for each of the cells'. Until a task runs on them, the
+    arrays may be dask's.
     """
 
-    def __init__(self, x: Array, codes: Array | None = None, groups: int | None = 1) -> None:
-        if groups is None:
-            groups = 1 if codes is None else int(codes.max(initial=-1)) + 1
-        self.x, self.groups, self.length = x, groups, x.shape[-1]
-        self.shared = x.ndim == 1
-        keep = np.isfinite(x) if self.shared else np.ones(self.length, bool)
+    x: Ticks
+    #: Each position's group, or -1.
+    codes: Array | None = None
+    #: None if only the lazy codes can tell.
+    group_count: int | None = 1
+    weights: Array | None = None
+
+    @property
+    def length(self) -> int:
+        return int(self.x.whole.shape[-1])
+
+    @property
+    def shared(self) -> bool:
+        return self.x.whole.ndim == 1
+
+    @property
+    def groups(self) -> int:
+        return len(self.sorted.offsets) - 1
+
+    def fields(self) -> dict[str, Array]:
+        named = {"whole": self.x.whole, "rest": self.x.rest, "codes": self.codes}
+        return {name: a for name, a in (named | {"weights": self.weights}).items() if a is not None}
+
+    def arrays(self) -> list[Array]:
+        return list(self.fields().values())
+
+    def replace(self, fields: Mapping[str, Any]) -> Layout:
+        """The layout with other arrays. It stays sorted if those have no part in the order."""
+        ticks = {name: a for name, a in fields.items() if name in Ticks._fields}
+        others = {name: a for name, a in fields.items() if name not in ticks}
+        layout = replace(self, x=self.x._replace(**ticks), **others)
+        if not ticks and "codes" not in fields and "sorted" in vars(self):
+            vars(layout)["sorted"] = self.sorted
+        return layout
+
+    def copy(self) -> Layout:
+        """The same layout, sharing no memory with what it was made from."""
+        return self.replace({name: array.copy() for name, array in self.fields().items()})
+
+    def computed(self) -> Layout:
+        return self.replace({n: np.asarray(a) for n, a in self.fields().items() if is_lazy(a)})
+
+    def for_one_cell(self) -> Layout | None:
+        """The part that all cells share and is in memory, if that includes x and the groups."""
+        varying = [name for name, a in self.fields().items() if a.ndim > 1 or is_lazy(a)]
+        return None if {"whole", "codes"} & {*varying} else self.replace(dict.fromkeys(varying))
+
+    @cached
+    def sorted(self) -> Sorted:
+        x, codes = self.x, self.codes
+        complete = not self.shared or (x.rest is None and x.whole.dtype.kind != "f")
+        keep = np.ones(self.length, bool) if complete else x.present
         if codes is not None:
             keep &= codes >= 0
-        #: The positions in order, or None if that is all of them as they stand.
-        self.order = None if keep.all() else np.flatnonzero(keep)
-        if self.order is not None:
-            x = x[self.order] if self.shared else x
-            codes = None if codes is None else codes[self.order]
-        counts = [keep.sum()] if codes is None else np.bincount(codes, minlength=groups)
-        self.offsets = offsets_of(np.asarray(counts))
-        if self.shared:
-            order, self.sorted_x = _sort(x, codes, self.offsets)
+        kept = None if keep.all() else np.flatnonzero(keep)
+        if kept is not None:
+            x = x.map(lambda values: values[kept]) if self.shared else x
+            codes = None if codes is None else codes[kept]
+        if codes is None:
+            offsets = np.array([0, self.length if kept is None else len(kept)])
         else:
+            offsets = offsets_of(np.bincount(codes, minlength=self.group_count or 0))
+        if not self.shared:
             order = None if codes is None else _sort_codes(codes)
-        if order is not None:
-            self.order = order if self.order is None else self.order[order]
-
-    def detached(self) -> Layout:
-        """The same layout, sharing no memory with the x that it was made from."""
-        layout = copy.copy(self)
-        layout.x = self.x.copy()
-        if self.shared and self.order is None:
-            layout.sorted_x = layout.x
-        return layout
+        elif x.rest is not None and x.rest.any():
+            order = np.lexsort((x.rest, x.whole, *([] if codes is None else [codes])))
+            x = x.map(lambda values: values[order])
+        else:
+            order, whole = _sort(x.whole, codes, offsets)
+            x = Ticks(whole, None, x.length)
+        return Sorted(kept if order is None else order if kept is None else kept[order], offsets, x)
 
     def new(self, cells: tuple[int, ...], dtype: Any, like: Array | None = None) -> Array:
         """An array for results, in the memory order of `like`. Chunks fill all but the NaN."""
         shape = (*cells, self.length)
         out = np.empty(shape, dtype) if like is None else np.empty_like(like, dtype, shape=shape)
-        if self.offsets[-1] < self.length:
+        if self.sorted.offsets[-1] < self.length:
             out.fill(np.nan)
         return out
 
 
 class Slots:
-    """Every position of a chunk's series, flat and in order."""
+    """Every position of a chunk's series, flat and in order.
 
-    def __init__(self, layout: Layout, chunk: Chunk) -> None:
+    x counts from each series' `origin`, which is its middle x unless it is given.
+    """
+
+    def __init__(self, layout: Layout, chunk: Chunk, origin: Array | None = None) -> None:
         self.chunk = chunk
-        offsets = layout.offsets[chunk.groups.start : chunk.groups.stop + 1]
-        run = slice(offsets[0], offsets[-1])
-        self._along = run if layout.order is None else layout.order[run]
+        order, offsets, x_sorted = layout.sorted
+        offsets = offsets[chunk.groups.start : chunk.groups.stop + 1]
+        run, sizes = slice(offsets[0], offsets[-1]), offsets[1:] - offsets[:-1]
+        self._along = run if order is None else order[run]
         self._within: Array | None = None
-        counts = self._tile(offsets[1:] - offsets[:-1])
+        self.has_x: Array | None = None
+        if layout.shared and (origin is None or len(origin) == len(sizes)):
+            ticks = x_sorted.map(lambda values: values[run])
+            groups = Points(ticks.whole, offsets - offsets[0])
+            self.origin = _middle(groups, sizes) if origin is None else origin
+            x = self._tile(_floats(ticks, groups, self.origin))
+            self.points = Points.from_counts(x, self._tile(sizes))
+            return
         if layout.shared:
-            self.points = Points.from_counts(self._tile(layout.sorted_x[run]), counts)
-            self.has_x: Array | None = None
+            ticks = x_sorted.map(lambda values: self._tile(values[run]))
         else:
-            self.points = points = Points.from_counts(self.take(layout.x), counts)
-            self._within, points.x = _sort(points.x, points.series(), points.offsets)
-            self.has_x = np.isfinite(points.x)
+            ticks = layout.x.map(lambda values: self.take(values, values.dtype))
+        self.points = points = Points.from_counts(ticks.whole, self._tile(sizes))
+        if origin is None:
+            origin = (
+                _middle(points, points.counts)
+                if points.x.dtype.kind == "f"
+                else self._median(ticks)
+            )
+        self.origin = origin
+        x = _floats(ticks, points, np.resize(origin, len(points.counts)))
+        self._within, points.x = _sort(x, points.series(), points.offsets)
+        self.has_x = np.isfinite(points.x)
+
+    def _median(self, ticks: Ticks) -> Array:
+        points, present = self.points, ticks.present
+        last = np.where(present, ticks.whole, np.iinfo(ticks.whole.dtype).max)
+        ordered = _sort(last, points.series(), points.offsets)[1]
+        return _middle(Points(ordered, points.offsets), self.count(present))
 
     def _tile(self, values: Array) -> Array:
         cells = len(self.chunk.cells)
         return values if cells == 1 else np.tile(values, cells)
 
-    def take(self, array: Array) -> Array:
+    def take(self, array: Array, dtype: Any = np.float64) -> Array:
         if array.ndim == 1:
             flat = self._tile(array[self._along])
         else:
             array = np.broadcast_to(array, (*self.chunk.shape, array.shape[-1]))
             flat = array[self.chunk.selector(self._along)]
-        flat = np.ascontiguousarray(flat, np.float64).ravel()
+        flat = np.ascontiguousarray(flat, dtype).ravel()
         return flat if self._within is None else flat[self._within]
 
     def put(self, out: Array, values: Array) -> None:
@@ -146,6 +235,16 @@ class Selection:
             spread[self.mask] = values
             values = spread
         self.slots.put(out, values)
+
+
+def _middle(points: Points, counts: Array) -> Array:
+    if not len(points.x):
+        return np.zeros(len(counts), points.x.dtype)
+    return points.x.take(points.starts + counts // 2, mode="clip")
+
+
+def _floats(ticks: Ticks, points: Points, origin: Array) -> Array:
+    return ticks.since(origin if ticks.whole.dtype.kind == "f" else points.each(origin))
 
 
 def _sort_codes(codes: Array) -> Array | None:

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from ..axis import Ticks
 from ..engine import threads
+from ..engine.caching import cached
 from ..engine.kernels import PolynomialKernel
-from ..engine.method import Method, worth_compiling
-from ..engine.segments import Array, runs, slices
+from ..engine.method import CompilerError, Method, failures, worth_compiling
+from ..engine.segments import Array, Points, runs, slices
 from ..engine.smoother import ONE
 from ..engine.windows import MAX_ROWS
+from ..errors import warn
 from ..options import Options
+from . import scaling
 from .layout import Chunk, Layout, Selection, Slots
+from .notes import Notes
 
 #: Values in one batch: enough to hide Python's overhead, few enough to stay in the cache.
 CHUNK = 2**17
@@ -24,35 +28,27 @@ CHUNK = 2**17
 SHARED_CELLS = 32
 
 
-class Notes:
-    """What a call noticed, for its one warning. The sets hold group numbers."""
+class State(NamedTuple):
+    """What a fit found, so that it need not be found again."""
 
-    def __init__(self) -> None:
-        self.repeating: set[int] = set()
-        self.short: set[int] = set()
-        self.tied: set[int] = set()
-        #: Whether any requested target had data to be compared with, and any lay within them.
-        self.asked = self.inside = False
-        #: If set, it is an error that none did.
-        self.refusal: str | None = None
+    #: The curve at each position, and in a robust fit the scaled residual there.
+    fitted: Array
+    z: Array | None
+    #: The window of each series, if it was chosen.
+    neighbors: Array | None
 
 
 class Model:
-    """y of shape (cells..., positions). With `remember`, costly steps are kept between calls."""
+    """y of shape (cells..., positions), and all else that a task needs."""
 
     def __init__(
-        self,
-        y: Array,
-        layout: Layout,
-        weights: Array | None,
-        options: Options,
-        remember: bool = False,
+        self, y: Array, layout: Layout, options: Options, state: State | None = None
     ) -> None:
-        self.y, self.layout, self.weights, self.options = y, layout, weights, options
+        self.y, self.layout, self.options, self.state = y, layout, options, state
+        self.weights = weights = layout.weights
         self.cells = y.shape[:-1]
         self.cell_count = math.prod(self.cells)
-        self.memory: dict[Any, Any] | None = {} if remember else None
-        self.sizes = layout.offsets[1:] - layout.offsets[:-1]
+        self.sizes = np.diff(layout.sorted.offsets)
         longest = self.sizes.max(initial=0)
         if longest > MAX_ROWS:
             raise ValueError(
@@ -65,7 +61,7 @@ class Model:
                 "or more; use 0 or NaN to leave a row out."
             )
 
-    @cached_property
+    @cached
     def method(self) -> Method:
         options, longest = self.options, self.sizes.max(initial=0)
         fixed = options.bandwidth is None and options.span != "auto"
@@ -97,7 +93,7 @@ class Model:
 
     def template(self) -> Batch:
         """All groups of one cell with no missing y."""
-        single = Model(np.zeros(self.layout.length), self.layout, self.weights, self.options)
+        single = Model(np.zeros(self.layout.length), self.layout, self.options)
         single.method = self.method
         return Batch(single, Chunk(np.zeros(1, np.int64), slice(0, self.layout.groups), ()))
 
@@ -109,7 +105,6 @@ class Model:
     ) -> None:
         """Call `task` on batches that cover `cells`, or all. Many `extra` targets shrink them."""
         cells = np.arange(self.cell_count) if cells is None else cells
-        # Few choices of batches, so that what is remembered for one call serves the next.
         excess = 0 if extra is None else extra.length // max(1, 4 * self.layout.length)
         sizes = self.sizes << excess.bit_length()
         total = int(sizes.sum())
@@ -127,7 +122,33 @@ class Model:
         alone = [len(c.cells) == 1 and sizes[c.groups].sum() > large for c in chunks]
         for workers, wanted in ((1, True), (self.options.workers, False)):
             jobs = [chunk for chunk, flag in zip(chunks, alone) if flag == wanted]
-            threads.run(lambda chunk: task(Batch(self, chunk)), jobs, workers)
+            # Next to a fill value such as 1e308, infinity is the right result.
+            with np.errstate(over="ignore"):
+                threads.run(lambda chunk: task(Batch(self, chunk)), jobs, workers)
+
+
+#: Computes one array for each of some quantities, at a layout's positions or else the data's.
+Task: TypeAlias = Callable[[Model, Layout | None, Notes], list[Array]]
+Result = TypeVar("Result")
+
+
+def attempt(
+    task: Callable[[Model, Layout | None, Notes], Result],
+    model: Model,
+    at: Layout | None,
+    notes: Notes,
+) -> Result:
+    """Run a task, in NumPy if Numba turns out not to work."""
+    try:
+        return task(model, at, notes)
+    except CompilerError as error:
+        failures.append(str(error))
+        warn(
+            f"Numba failed, so fits run in NumPy, which is slow for wide windows. Reinstall or "
+            f"change the version of Numba. The error was {str(error)[:300]}"
+        )
+        vars(model).pop("method", None)
+        return task(model, at, notes)
 
 
 class Batch:
@@ -148,11 +169,25 @@ class Batch:
         self.fitted = Selection(slots, self.live, usable)
         self.rows, self.y = self.fitted.points, self.fitted.pick(self.slot_y)
         self.prior = ONE if self.slot_weights is None else self.fitted.pick(self.slot_weights)
+        #: The powers of two that each series' `y` and `prior` have been divided by, if any.
+        self.y, self.y_exponent = scaling.moderate_values(self.rows, self.y)
+        self.prior, self.prior_exponent = scaling.moderate_weights(self.rows, self.prior)
+
+    def restore(self, values: Array, points: Points | None = None) -> Array:
+        """Results in the unit of `y`, at `points` or for each series, in the data's unit."""
+        if self.y_exponent is None:
+            return values
+        return np.ldexp(values, self.y_exponent if points is None else points.each(self.y_exponent))
+
+    def place(self, ticks: Ticks) -> Points:
+        """One value of x in each live series."""
+        origin = np.resize(self.slots.origin, len(self.live))[self.live]
+        return self.rows.one_each(ticks.since(origin))
 
     def targets(self, at: Layout | None) -> Selection:
         """Where results are wanted: at the positions of `at`, or else at the data's own."""
         if at is not None:
-            return Selection(Slots(at, self.chunk), self.live)
+            return Selection(Slots(at, self.chunk, self.slots.origin), self.live)
         if not self.options.fill and self.slot_weights is None:
             return self.fitted
         wanted = Selection(self.slots, self.live, None if self.options.fill else self.has_y)
@@ -168,13 +203,3 @@ class Batch:
         spread = np.full(len(self.live), fill, out.dtype)
         spread[self.live] = values
         self.chunk.put(out, spread)
-
-    def remembered(self, name: str, compute: Callable[[], Any]) -> Any:
-        memory = self.model.memory
-        if memory is None:
-            return compute()
-        groups = self.chunk.groups
-        key = name, self.chunk.cells.tobytes(), groups.start, groups.stop
-        if key not in memory:
-            memory[key] = compute()
-        return memory[key]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.caching import cached
 from ..engine.robust import bisquare
 from ..engine.segments import Array, Points
 from ..engine.smoother import ONE
@@ -42,10 +42,10 @@ class Noise:
         self.curves, self.rows = curves, curves.rows
         prior = curves.batch.prior
         self._independent = ONE if prior is ONE else 1 / prior
-        self.estimates: Estimates = curves.batch.remembered("noise", self._estimate)
+        self.estimates: Estimates = self._estimate()
         notes.tied.update(curves.batch.groups_of(self.estimates.refused))
 
-    @cached_property
+    @cached
     def _own(self) -> Local:
         regression, wanted = self.curves.regression, Wanted(variance=True, leverage=True)
         return regression.fit(regression.windows, wanted, self._independent)
@@ -88,7 +88,7 @@ class Noise:
         refused = ~ordered & (errors == "ar1")
         return Estimates(sigma, df, enp, squares, lag1, rho, rate, taper, ar1, refused)
 
-    @cached_property
+    @cached
     def row_variance(self) -> Array:
         """What a row's squared share in an estimate is multiplied by, in units of sigma squared.
 
@@ -102,10 +102,10 @@ class Noise:
     def evaluate(
         self, targets: Points, own: bool, deriv: int, notes: Notes | None = None
     ) -> tuple[Array, Array]:
-        """The curve or a derivative, and its variance in units of sigma squared."""
+        """The curve or a derivative, and its standard error in units of sigma."""
         at_hand = "_own" in vars(self) and self.row_variance is self._independent
         if at_hand and deriv == 0 and targets is self.rows and self.curves.options.center:
-            return self._own.value, self._own.variance
+            return self._own.value, np.sqrt(np.maximum(self._own.variance, 0.0))
         return self.curves.evaluate(targets, own, deriv, self.row_variance, notes)
 
     def quantile(self, level: float) -> Array:

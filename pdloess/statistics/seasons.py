@@ -30,8 +30,9 @@ def decompose(
         template = _Grids(model.template(), task)
         if complete.sum() >= SHARED_CELLS and template.is_full:
             decomposers = template.decomposers()
-            model.for_each(lambda batch: task.stacked(batch, decomposers), np.flatnonzero(complete))
-            cells = np.flatnonzero(~complete)
+            if all(decomposer.can_share(int(complete.sum())) for decomposer in decomposers):
+                model.for_each(lambda b: task.stacked(b, decomposers), np.flatnonzero(complete))
+                cells = np.flatnonzero(~complete)
     model.for_each(task.ragged, cells)
     return outs
 
@@ -47,7 +48,7 @@ class _Task:
         y = np.asfortranarray(batch.y.reshape(len(batch.chunk.cells), -1))
         trend, seasonals, _ = stl.decompose(y, decomposers, self.settings)
         flat = [seasonal.ravel() for seasonal in seasonals]
-        self._put(batch.fitted, batch.y, trend.ravel(), flat, None)
+        self._put(batch, batch.fitted, slice(None), trend.ravel(), flat, None)
 
     def ragged(self, batch: Batch) -> None:
         grids = _Grids(batch, self)
@@ -68,13 +69,24 @@ class _Task:
             cycles = np.sign(beyond) * -(-np.abs(beyond) // season.period)
             seasonals[j] = seasonals[j][start + step - cycles * season.period]
         weights = None if weights is None else weights[start + nearest]
-        self._put(wanted, wanted.pick(batch.slot_y), trend[start + nearest], seasonals, weights)
+        self._put(batch, wanted, grids.long, trend[start + nearest], seasonals, weights)
 
     def _put(
-        self, rows: Selection, y: Array, trend: Array, seasonals: list[Array], weights: Array | None
+        self,
+        batch: Batch,
+        rows: Selection,
+        series: Array | slice,
+        trend: Array,
+        seasonals: list[Array],
+        weights: Array | None,
     ) -> None:
-        seasonal, has_y = sum(seasonals[1:], seasonals[0]), np.isfinite(y)
-        residuals = np.where(has_y, y - trend - seasonal, np.nan)
+        y = rows.pick(batch.slot_y)
+        if batch.y_exponent is not None:
+            exponent = rows.points.each(batch.y_exponent[series])
+            trend, *seasonals = (np.ldexp(part, exponent) for part in (trend, *seasonals))
+        with np.errstate(invalid="ignore"):  # parts that overflowed
+            seasonal, has_y = sum(seasonals[1:], seasonals[0]), np.isfinite(y)
+            residuals = np.where(has_y, y - trend - seasonal, np.nan)
         weights = np.where(has_y, 1.0 if weights is None else weights, np.nan)
         for out, values in zip(self.outs, [trend, seasonal, residuals, weights, *seasonals]):
             rows.put(out, values)
@@ -97,7 +109,9 @@ class _Grids:
         self.grid = Points.from_counts(np.empty(0), lengths)
         self.wanted, seen = (Selection(batch.slots, live, mask) for mask in (None, batch.has_y))
         self.y = np.full(lengths.sum(), np.nan)
-        self.y[seen.points.each(self.grid.starts) + self.places(seen)] = seen.pick(batch.slot_y)
+        self.y[seen.points.each(self.grid.starts) + self.places(seen)] = (
+            batch.y if self.long.all() else batch.y[np.repeat(self.long, rows.counts)]
+        )
         self.is_full = len(self.y) == len(batch.y) > 0 and live.all()
 
     def places(self, rows: Selection) -> Array:

@@ -7,14 +7,15 @@ also be stacked on a first axis, and then share their smoothers.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..engine.caching import cached
+from ..engine.gaps import Bridges, find_bridges
 from ..engine.kernels import KERNELS
 from ..engine.method import Method
-from ..engine.robust import TINY, bisquare
+from ..engine.robust import MAX_ROUNDS, SETTLED, TINY, Regression, bisquare
 from ..engine.segments import Array, Points, ranges
 from ..engine.smoother import ONE, Smoother
 from ..engine.terms import Wanted
@@ -22,6 +23,8 @@ from ..engine.windows import Windows
 
 #: How often MSTL cycles through its periods.
 CYCLES = 2
+#: Passes beyond the usual few stop once the trend has settled, or else after this many.
+MAX_PASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,48 @@ def _steps(counts: Array, first: int = 0) -> Points:
     return Points.from_counts(ranges(np.full(len(counts), first), counts).astype(float), counts)
 
 
+class _Mends:
+    """What a smoother does where values are missing. Its targets are whole runs of steps.
+
+    It bridges gaps, and holds the fit from one step beyond the first and last value.
+    """
+
+    def __init__(self, smoother: Smoother, targets: Points, windows: Windows) -> None:
+        x, (first, last) = targets.x, (targets.each(end) for end in smoother.rows.ends())
+        shift = (np.clip(x, first - 1, last + 1) - x).astype(np.int64)
+        self.held = np.flatnonzero(shift)
+        self.source = self.held + shift[self.held]
+        inside = windows._replace(on_row=windows.on_row | (x < first) | (x > last))
+        regression = Regression(smoother, smoother.rows.x, ONE)
+        self.bridges: Bridges | None = find_bridges(regression, inside)
+        if self.bridges is not None:
+            left = self.bridges.targets - self.bridges.distance.astype(np.int64)
+            right = left + self.bridges.length.astype(np.int64)
+            self.bridges = self.bridges._replace(left=left, right=right)
+
+    def __call__(self, values: Array) -> None:
+        values[self.held] = values[self.source]
+        if self.bridges is not None:
+            values[self.bridges.targets] = self.bridges.values(values, 0)
+
+
 class _Filter:
     """A smoother that reads positions `rows` of one array and writes `places` of another."""
 
     def __init__(
-        self, smoother: Smoother, windows: Windows, rows: Array, places: Array, length: int
+        self,
+        smoother: Smoother,
+        windows: Windows,
+        mends: _Mends | None,
+        rows: Array,
+        places: Array,
+        length: int,
     ) -> None:
+        self.mends = mends
         self.smoother, self.windows = smoother, windows
         self.rows, self.places, self.length = rows, places, length
 
-    @cached_property
+    @cached
     def shared(self) -> Any:
         from ..engine.shared import SharedSmoother
 
@@ -74,6 +109,8 @@ class _Filter:
             for a in (y, weights)
         )
         values = self.smoother.fit(self.windows, y, weights, Wanted()).value
+        if self.mends is not None:
+            self.mends(values)
         if _is_identity(self.places, self.length):
             return values
         out = np.full(self.length, np.nan)
@@ -106,6 +143,7 @@ class Decomposer:
         self.average = _Filter(
             triangle,
             triangle.windows(around),
+            None,
             np.arange(len(self.padded.x)),
             np.arange(len(around.x)),
             len(around.x),
@@ -123,7 +161,7 @@ class Decomposer:
 
     def _loess(
         self, rows: Points, targets: Points, window: int, degree: int
-    ) -> tuple[Smoother, Windows]:
+    ) -> tuple[Smoother, Windows, _Mends | None]:
         """A smoother with the window rules of the original STL."""
         smoother = Smoother(rows, self._method("tricube", degree), np.minimum(window, rows.counts))
         windows = smoother.windows(targets)
@@ -137,10 +175,9 @@ class Decomposer:
             np.copyto(windows.lo, targets.each(rows.starts), where=widened)
             np.copyto(windows.hi, targets.each(rows.offsets[1:]), where=widened)
             windows.flat[widened] = False
-        # One step beyond the ends is part of the method, not a gap.
-        windows.on_row[targets.x == targets.each(first - 1)] = True
-        windows.on_row[targets.x == targets.each(last + 1)] = True
-        return smoother, windows._replace(spread=targets.each(0.001 * (last - first)))
+        complete = len(targets.x) <= len(rows.x) + 2 * len(rows.counts) * (targets.x[0] < 0)
+        mends = None if complete else _Mends(smoother, targets, windows)
+        return smoother, windows._replace(spread=targets.each(0.001 * (last - first))), mends
 
     def _cycle_filter(self, observed: Array) -> _Filter:
         """Smooths the values at each phase of the period across the cycles."""
@@ -160,23 +197,37 @@ class Decomposer:
         places += (targets.x.astype(np.int64) + 1) * period
         if season.seasonal is None:
             smoother = Smoother(by_phase, self._method("uniform", 0), by_phase.counts)
-            windows = smoother.windows(targets)
+            windows, mends = smoother.windows(targets), None
         else:
-            smoother, windows = self._loess(
+            smoother, windows, mends = self._loess(
                 by_phase, targets, season.seasonal, season.seasonal_degree
             )
-        return _Filter(smoother, windows, rows[seen], places, len(self.padded.x))
+        return _Filter(smoother, windows, mends, rows[seen], places, len(self.padded.x))
+
+    def can_share(self, series: int) -> bool:
+        filters = self.cycle, self.average, self.low_pass, self.trend
+        return all(one.shared.pays(series) for one in filters)
 
     def __call__(self, y: Array, settings: Settings) -> tuple[Array, Array, Array | None]:
         """Trend, seasonal part and robustness weights."""
-        trend, weights = np.zeros_like(y), None
-        for remaining in range(settings.rounds, -1, -1):
-            for _ in range(settings.passes):
+        trend, weights, rounds = np.zeros_like(y), None, min(settings.rounds, MAX_ROUNDS)
+        for done in range(rounds + 1):
+            for passed in range(min(settings.passes, MAX_PASSES)):
                 seasonal = self._seasonal(y - trend, weights)
-                trend = self._trend(y - seasonal, weights)
-            if remaining:
-                weights = self._weights(y, y - trend - seasonal)
+                trend, previous = self._trend(y - seasonal, weights), trend
+                if passed > 5 and self._has_settled(y, trend - previous):
+                    break
+            if done == rounds:
+                break
+            following = self._weights(y, y - trend - seasonal)
+            if done > 15 and np.abs(following - weights).max() < SETTLED:
+                break
+            weights = following
         return trend, seasonal, weights
+
+    def _has_settled(self, y: Array, change: Array) -> bool:
+        moved, size = (np.fmax.reduceat(np.abs(a), self.grid.starts, axis=-1) for a in (change, y))
+        return bool((moved <= 1e-14 * size).all())
 
     def _seasonal(self, detrended: Array, weights: Array | None) -> Array:
         cycle = self.cycle(detrended, weights)

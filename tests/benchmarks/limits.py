@@ -84,7 +84,16 @@ def hourly(**options):
     return seconds(s, neighbors=10_000, **options), seconds(s, neighbors=10_000)
 
 
+def filling(cloudy):
+    s, rng = series(10**6), np.random.default_rng(0)
+    hidden = np.cumsum(rng.random(10**6) < 0.2) % 2 == 1 if cloudy else rng.random(10**6) < 0.1
+    window = {"neighbors": 10, "degree": 2} if cloudy else {"span": 0.3}
+    return seconds(s.mask(hidden), fill=True, **window), seconds(s, **window)
+
+
 TIMES = {
+    "filling a tenth, against no gaps": lambda: filling(cloudy=False),
+    "filling half in runs, 10 neighbours, against no gaps": lambda: filling(cloudy=True),
     "10^7 points against 10^6": lambda: (seconds(series(10**7), span=0.3), plain()),
     "span 0.9 against 0.001": lambda: (million(span=0.9), million(span=0.001)),
     "log-normal x against uniform": lambda: (million("lognormal"), plain()),

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 
 from ..kernels import PolynomialKernel
+from ..method import CompilerError
 from ..segments import Array
 
 # Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
@@ -52,15 +53,45 @@ class Variant(NamedTuple):
         return cls(PolynomialKernel(power, exponent), degree, bool(variance))
 
 
+class _Kernel:
+    """A compiled function, cached on disk as far as the disk allows."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.compiled = numba.njit(**_OPTIONS)(function)
+        with suppress(RuntimeError, OSError):  # no folder is writable: compile in each process
+            self.compiled.enable_caching()
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return self.compiled(*arguments)
+        except Exception:
+            self._recompile(tuple(map(numba.typeof, arguments)))
+        return self.compiled(*arguments)
+
+    def _recompile(self, signature: tuple[Any, ...]) -> None:
+        """Try again without the kernel's files, which may be damaged, and then without a cache."""
+        with suppress(Exception):
+            for file in Path(self.compiled.stats.cache_path).glob(
+                f"*{self.function.__qualname__}*"
+            ):
+                file.unlink()
+            self.compiled.compile(signature)
+            return
+        try:
+            uncached = numba.njit(**_OPTIONS)(self.function)
+            uncached.compile(signature)
+        except Exception as error:
+            raise CompilerError(repr(error)) from error
+        self.compiled = uncached
+
+
 def kernel(function: Callable[..., Any], code: int = 0) -> Any:
-    """The one compiled form of `function` for the variant `code`, cached on disk if possible."""
+    """The one compiled form of `function` for the variant `code`."""
     name = f"{function.__name__}_{code}_{_FINGERPRINT}"
     if name not in _kernels:
         function.__qualname__ = name  # names the cache file
-        compiled = numba.njit(**_OPTIONS)(function)
-        with suppress(RuntimeError):  # no folder is writable: compile in each process
-            compiled.enable_caching()
-        _kernels.setdefault(name, compiled)
+        _kernels.setdefault(name, _Kernel(function))
     return _kernels[name]
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..polynomials import Polynomial, combine, dot, next_orthogonal, powers, product, shifted
 from .jit import Variant
 from .lanes import Index, Lanes, Memory, maximum, where
@@ -90,11 +92,13 @@ def conclude(
     operator_norm = dot((g * g for g in estimate.gains), norms)
     checks = [error * error * squared_size(operator) * residuals <= allowed]
     checks += [error * squared_size(q) < PIVOT_TOLERANCE * norm for q, norm in zip(basis, norms)]
-    checks += [error * squared_size(operator) <= 5 * TOLERANCE * operator_norm]
+    checks += [error * squared_size(operator) < 5 * TOLERANCE * operator_norm]
+    checks += [operator_norm < np.inf]
 
     spread = None
     if variance:
         spread = dot(product(operator, operator), sums.noise)
+        checks += [spread < np.inf]
         checks += [
             error * magnitude * squared_size(operator, sums.noise_mass) <= 5 * TOLERANCE * spread
         ]

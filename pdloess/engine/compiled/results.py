@@ -41,16 +41,17 @@ class Estimate:
     ) -> None:
         self.targets, self.basis, self.scale, self.deriv = targets, basis, scale, Lanes.of(deriv)
         spread = targets.load("spread") * scale
-        on_row = targets.load("on_row") > 0.0
-        kept, self.leverage = select_terms(basis, norms, inverses, on_row, spread)
+        kept, self.leverage, self.inflation = select_terms(basis, norms, inverses, spread)
         self.weight = norms[0]
         self.kept_inverses = [where(keep, inverse, 0.0) for keep, inverse in zip(kept, inverses)]
         #: The share of each orthogonal polynomial in the estimate.
         self.gains = [
             self.pick([*q, 0.0]) * inverse for q, inverse in zip(basis, self.kept_inverses)
         ]
-        self.per_x = self.pick(
-            [where(keep, power, np.nan) for keep, power in zip(kept, powers(scale, len(kept)))]
+        self.stretch = powers(targets.load("h") * scale, len(kept))
+        self.per_x, self.per_h = (
+            self.pick([where(keep, power, np.nan) for keep, power in zip(kept, factors)])
+            for factors in (powers(scale, len(kept)), self.stretch)
         )
 
     def pick(self, options: list[Value]) -> Value:
@@ -68,12 +69,15 @@ class Estimate:
             store(out.weight, self.weight)
         with when(out.leverage.size):
             store(out.leverage, self.leverage)
+        with when(out.inflation.size):
+            store(out.inflation, self.inflation)
         if variance is not None:
-            store(out.variance, variance * self.per_x * self.per_x)
+            store(out.variance, variance * self.per_h * self.per_h)
         with when(out.polynomial.size):
-            stretch = powers(self.targets.load("h") * self.scale, len(self.basis))
             for j, c in enumerate(combine(self.gains, self.basis)):
-                store(out.polynomial, c * stretch[j] * self.per_x, j * out.polynomial.row_length)
+                store(
+                    out.polynomial, c * self.stretch[j] * self.per_x, j * out.polynomial.row_length
+                )
 
 
 def all_of(conditions: list[Mask]) -> Mask:

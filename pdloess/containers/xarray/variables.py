@@ -1,12 +1,17 @@
-"""Reading the dimension, variables, x, weights and groups off an xarray object."""
+"""Finding the dimension, the variables to smooth, x, weights and groups on an xarray object."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
+
+from ... import units
+from ...values import as_array
+from .metadata import describing
 
 Labelled: TypeAlias = xr.DataArray | xr.Dataset
 
@@ -14,8 +19,8 @@ Labelled: TypeAlias = xr.DataArray | xr.Dataset
 def choose_dim(data: Labelled, dim: Any) -> Hashable:
     dims = list(data.sizes)
     if dim is None and isinstance(data, xr.Dataset):
-        bounds = referred_to(data)
-        dims = list({d: 0 for name, v in data.items() if name not in bounds for d in v.dims})
+        others = describing(data)
+        dims = list({d: 0 for name, v in data.items() if name not in others for d in v.dims})
     if dim is None and len(dims) == 1:
         return dims[0]
     if dim is None or not isinstance(dim, Hashable) or dim not in dims:
@@ -34,8 +39,8 @@ def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray
         except (KeyError, AttributeError):
             known = list(data.variables if isinstance(data, xr.Dataset) else data.coords)
             raise KeyError(f"{name}={spec!r} is not in the data. Pass one of {known}.") from None
-    elif np.shape(spec) == (data.sizes[dim],):
-        array = xr.DataArray(xr.Variable([dim], spec))
+    elif np.shape(units.split(spec)[0]) == (data.sizes[dim],):
+        array = xr.DataArray(xr.Variable([dim], spec if units.split(spec)[1] else as_array(spec)))
     else:
         raise ValueError(
             f"{name} has shape {np.shape(spec)}, but {dim!r} has length {data.sizes[dim]}. Pass a "
@@ -71,7 +76,7 @@ def check_within(
 
 def smoothable(data: xr.Dataset, dim: Hashable, reserved: Collection[Any]) -> list[Hashable]:
     """The variables that a call on a Dataset smooths."""
-    passed = {*reserved, *referred_to(data)}
+    passed = {*reserved, *describing(data)}
     names = [
         name
         for name, variable in data.items()
@@ -83,19 +88,6 @@ def smoothable(data: xr.Dataset, dim: Hashable, reserved: Collection[Any]) -> li
             "Pass another dim, or convert numbers stored as text with .astype(float)."
         )
     return names
-
-
-def referred_to(data: xr.Dataset, bounds: bool = True) -> set[Hashable]:
-    """The names of the variables that describe others: grid mappings and, if asked, bounds."""
-    keys = ("grid_mapping", "bounds", "climatology") if bounds else ("grid_mapping",)
-    # decode_coords="all" moves these attributes to the encoding.
-    return {
-        source[key]
-        for variable in data.variables.values()
-        for source in (variable.attrs, variable.encoding)
-        for key in keys
-        if isinstance(source.get(key), str)
-    }
 
 
 def key_of(data: Labelled, spec: Any) -> Hashable | None:
@@ -113,12 +105,26 @@ def same(a: xr.DataArray, b: xr.DataArray) -> bool:
     return a.chunks == b.chunks and a.variable.equals(b.variable)
 
 
-def aligned_values(variable: xr.Variable, cells: Sequence[Hashable], dim: Hashable) -> Any:
-    """The data as 1-D along `dim`, or else with an axis for each of `cells` before it."""
-    return variable.data if variable.dims == (dim,) else variable.set_dims([*cells, dim]).data
+def decoded(variable: xr.Variable) -> xr.Variable:
+    """Unpacked, and with NaN for fill values, if it was opened without decoding."""
+    if not {"_FillValue", "missing_value", "scale_factor", "add_offset"} & variable.attrs.keys():
+        return variable
+    options: Any = dict.fromkeys(["decode_times", "decode_timedelta", "decode_coords"], False)
+    plain = xr.Variable(variable.dims, variable.data, variable.attrs)
+    with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
+        result = xr.decode_cf(xr.Dataset({"": plain}), **options).variables[""]
+    result.encoding = variable.encoding
+    return result
 
 
-def values_of(array: xr.DataArray) -> Any:
-    """The values in memory, keeping a time zone, periods or a nullable type if they have one."""
-    plain = isinstance(array.dtype, np.dtype) and array.dtype != object
-    return array.to_numpy() if plain or array.ndim != 1 else array.variable.to_index()
+def aligned(variable: xr.Variable, cells: Sequence[Hashable], dim: Hashable) -> Any:
+    """The data as 1-D along `dim`, or else with an axis for each of `cells` before it.
+
+    They are dask's, or in memory. 1-D data keep a time zone, periods or a nullable type.
+    """
+    if variable.ndim > 1 or variable.dims != (dim,):
+        variable = variable.set_dims([*cells, dim])
+    if variable.chunks is not None or units.split(variable.data)[1] is not None:
+        return variable.data
+    plain = isinstance(variable.dtype, np.dtype) and variable.dtype != object
+    return variable.to_numpy() if plain or variable.ndim > 1 else variable.to_index()

@@ -1,4 +1,4 @@
-"""Reading x, y, weights and groups off a pandas object."""
+"""Finding x, y and weights among the columns and index levels of a pandas object."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ... import units
 from ...engine.segments import Array
 from ...values import float_dtype, holds_numbers, kind_of, real_values
 
@@ -18,14 +19,6 @@ def is_label(value: Any) -> bool:
     return isinstance(value, Hashable) and not callable(value) and not isinstance(value, range)
 
 
-def keys_of(table: Table, by: Any) -> list[Any]:
-    """The separate keys in `by`. A list can also hold one key's value for each row."""
-    if not isinstance(by, list):
-        return [] if by is None else [by]
-    is_values = len(by) == len(table) > 0 and np.isscalar(by[0]) and not has_label(table, by[0])
-    return [np.asarray(by, object)] if is_values else by
-
-
 def has_label(table: Table, label: Any) -> bool:
     return label in table.index.names or label in getattr(table, "columns", ())
 
@@ -34,7 +27,8 @@ def label_of(table: Table, spec: Any) -> Hashable | None:
     """The column or index level that `spec` stands for, if any."""
     if isinstance(spec, pd.Grouper):
         level = spec.level
-        return spec.key or (table.index.names[level] if isinstance(level, int) else level)
+        named = table.index.names[level] if isinstance(level, int) else level
+        return named if spec.key is None else spec.key
     if isinstance(spec, pd.Series) and isinstance(table, pd.DataFrame):
         return spec.name if spec.name in table.columns and spec.equals(table[spec.name]) else None
     return spec if is_label(spec) else None
@@ -58,7 +52,7 @@ def look_up(table: Table, spec: Any, name: str) -> Any:
                 "its .to_numpy() to match by position."
             )
         return spec.reindex(table.index)
-    if np.shape(spec) != (len(table),):
+    if np.shape(units.split(spec)[0]) != (len(table),):
         raise ValueError(
             f"{name} has shape {np.shape(spec)}, but the data have {len(table)} rows. Pass one "
             "value for each row, or the name of a column or index level."
@@ -106,18 +100,6 @@ def _date_columns(table: Table) -> list[Hashable]:
     return found
 
 
-def group(table: Table, by: Any) -> tuple[Array, pd.Index]:
-    """Each row's group number, -1 if its key is missing, and the groups' keys in order."""
-    # A Grouper on its own would number the rows in order of time.
-    by = [by] if isinstance(by, pd.Grouper) else by
-    try:
-        grouped = table.groupby(by, sort=True, observed=True, dropna=True)
-    except KeyError as error:
-        raise unknown_label(table, error.args[0], "by") from None
-    keys = grouped.size().index
-    return grouped.ngroup().to_numpy(np.int64, na_value=-1), keys
-
-
 def smoothable(frame: pd.DataFrame, reserved: list[Hashable]) -> Array:
     """The positions of the columns that a whole-frame call smooths."""
     codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
@@ -152,8 +134,10 @@ def block_values(frame: pd.DataFrame) -> tuple[Array, list[tuple[Any, Array]]]:
 
 
 def result_dtype(dtype: Any) -> Any:
-    """Floats of the same family: NumPy, nullable or Arrow."""
+    """Floats of the same family: NumPy, nullable, Arrow or pint."""
     floats = float_dtype(dtype)
+    if hasattr(dtype, "units"):
+        return dtype
     if isinstance(dtype, pd.ArrowDtype):
         return pd.api.types.pandas_dtype(f"{floats}[pyarrow]")
     if getattr(dtype, "na_value", None) is pd.NA:
@@ -166,6 +150,11 @@ def select(table: Table, columns: Any) -> Table:
         raise TypeError(
             f"A Series has no columns, but {columns!r} was passed by position. Options are "
             "keyword-only, as in span=0.3."
+        )
+    if isinstance(columns, pd.Series) and not columns.isin(table.columns).all():
+        raise TypeError(
+            f"columns is a Series of values, not of names. Pass its name, as in "
+            f"columns={columns.name!r}, or call .loess on the Series itself."
         )
     single = is_label(columns)
     labels: list[Hashable] = [columns] if single else list(columns)

@@ -1,0 +1,101 @@
+"""NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .. import units
+from ..axis import Axis
+from ..engine.segments import Array
+from ..errors import whole_number
+from ..statistics.layout import Layout
+from ..values import Stamps, as_array, read_stamps, real_values
+from .base import Container, Per, Quantity, Roles, Site, Variable, factorize
+
+
+class Fields(dict[str, Array]):
+    """Named arrays, reachable as items or attributes."""
+
+    def __getattr__(self, name: str) -> Array:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class ArrayContainer(Container):
+    groups: pd.Index | None = None
+
+    def __init__(self, values: ArrayLike, axis: int, roles: Roles, own: bool = False) -> None:
+        numbers, self.unit = units.split(values)
+        y = real_values(numbers, "y")
+        if y.ndim == 0:
+            raise ValueError(f"y={y} is a single number. Pass an array of values.")
+        self.position = whole_number("axis", axis, -y.ndim, y.ndim - 1) % y.ndim
+        y = np.moveaxis(y, self.position, -1)
+        self.shape = y.shape
+
+        x, unit = units.split(np.arange(y.shape[-1]) if roles.x is None else roles.x)
+        stamps = read_stamps(self._along(x, "x"), "x")._replace(unit=unit)
+        self._stamps = stamps.copy() if own else stamps
+        self.axis, codes, weights = Axis.of(stamps, roles.cyclic), None, None
+        if roles.by is not None:
+            codes, self.groups = factorize(self._along(roles.by, "by", only_flat=True))
+        if roles.weights is not None:
+            weights = real_values(self._along(units.split(roles.weights)[0], "weights"), "weights")
+        count = 1 if self.groups is None else len(self.groups)
+        layout = Layout(self.axis.ticks(self._stamps), codes, count, weights)
+        self.variables = [Variable(y, layout).owned(own)]
+
+    def _along(self, values: Any, name: str, only_flat: bool = False) -> Any:
+        values, length = as_array(values), self.shape[-1]
+        if values.shape == (length,):
+            return values
+        if values.ndim == len(self.shape) > 1 and not only_flat:
+            moved = np.moveaxis(np.asanyarray(values), self.position, -1)
+            fits = all(a in (1, b) for a, b in zip(moved.shape, self.shape))
+            if fits and moved.shape[-1] == length:
+                return moved
+        raise ValueError(
+            f"{name} has shape {values.shape}, but y has {length} values along axis "
+            f"{self.position}. Pass that many{'' if only_flat else ', or an array shaped like y'}."
+        )
+
+    def site(self, at: Any = None, weights: bool = False) -> Site:
+        groups = () if self.groups is None else (len(self.groups),)
+        if at is None or at is Per.SERIES:
+            return _ArraySite(self, None, self.shape[-1:] if at is None else groups)
+        layout, labels = self.layout_at(at)
+        return _ArraySite(self, layout, (*groups, len(labels)))
+
+    def stamps(self, variable: int = 0) -> Stamps:
+        return self._stamps
+
+    def cell_names(self) -> list[str]:
+        return [", ".join(map(str, index)) for index in np.ndindex(self.shape[:-1])]
+
+    def axis_labels(self) -> tuple[str, str]:
+        return "x", "y"
+
+    def selection_hint(self) -> str:
+        return "Slice y, and fit again"
+
+
+class _ArraySite(Site):
+    def __init__(self, source: ArrayContainer, at: Layout | None, shape: tuple[int, ...]) -> None:
+        #: `shape` takes the place of the axis that was smoothed.
+        self.source, self.targets, self.shape = source, [at], shape
+
+    def label(self, arrays: Sequence[Array], quantity: Quantity) -> Array:
+        source, new = self.source, np.arange(len(self.shape))
+        values = arrays[0].reshape(source.shape[:-1] + self.shape)
+        values = np.moveaxis(values, new + len(source.shape) - 1, new + source.position)[()]
+        return units.attach(*quantity.with_unit(values, source.unit, source.axis))
+
+    def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Fields:
+        return Fields({q.name: self.label([a], q) for a, q in zip(arrays[0], quantities)})

@@ -1,0 +1,152 @@
+"""What reading a container gives, and what labelling its results takes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from .. import units
+from ..axis import Axis
+from ..engine.segments import Array
+from ..statistics.layout import Layout
+from ..values import Stamps, unmasked
+
+
+class Roles(NamedTuple):
+    """The arguments that a container has to look up or interpret, as the user gave them."""
+
+    x: Any = None
+    by: Any = None
+    weights: Any = None
+    cyclic: Any = None
+
+
+class Variable(NamedTuple):
+    """y of shape (cells..., positions), and where those lie. Either may hold dask arrays."""
+
+    y: Array
+    layout: Layout
+
+    def owned(self, own: bool) -> Variable:
+        """A copy if `own`. x is left alone: the container has copied the stamps that it views."""
+        if not own:
+            return self
+        weights = self.layout.weights
+        layout = self.layout.replace({"weights": None if weights is None else weights.copy()})
+        return Variable(self.y.copy(order="K"), layout)
+
+
+class Per(Enum):
+    #: In place of `at`: one result for each series.
+    SERIES = "series"
+
+
+class Quantity(NamedTuple):
+    """What a result is, so that its labels can be true."""
+
+    name: str
+    #: A value of y, a difference of such, a pure number, or none of these.
+    role: Literal["level", "difference", "number", "other"]
+    #: What it is of y, as in "residual". Empty if it is y's curve.
+    meaning: str = ""
+    #: None stands for the float type of y.
+    dtype: DTypeLike | None = None
+    #: It may be divided by `per` to the power `deriv`: so many of a unit of time, or else of x.
+    deriv: int = 0
+    per: tuple[float, str | None] = (1.0, None)
+
+    def with_unit(self, values: Array, unit: Any, axis: Axis) -> tuple[Array, Any]:
+        """Results and their pint unit, given y's. pint has no unit such as "10 years"."""
+        if unit is None or self.role == "other":
+            return values, None
+        if self.role == "level" and not self.deriv:
+            return values, unit
+        unit = unit / unit if self.role == "number" else units.of_differences(unit)
+        if self.deriv:
+            count, x_unit = self.per[0], self.per[1] or axis.unit or ""
+            values = values / count**self.deriv
+            unit = unit / units.of_differences(units.parse(x_unit, unit)) ** self.deriv
+        return values, unit
+
+
+class Site(ABC):
+    """Where results are wanted, and how to label them there. `arrays` has one for each variable."""
+
+    #: For each variable, the targets; None for the data's own positions, or one result a series.
+    targets: Sequence[Layout | None]
+    #: The length of the results' last axis. Only lazy data need it.
+    length = 0
+
+    @abstractmethod
+    def label(self, arrays: Sequence[Array], quantity: Quantity) -> Any:
+        """One result, as the kind of object that was read."""
+
+    @abstractmethod
+    def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Any:
+        """Several results, as the fields of one object."""
+
+
+class Container(ABC):
+    """A user's data, read. With ``own=True`` it shares no memory that the user could change."""
+
+    axis: Axis
+    variables: Sequence[Variable]
+
+    @property
+    @abstractmethod
+    def groups(self) -> pd.Index | None:
+        """The key of each group, or None without `by`."""
+
+    @abstractmethod
+    def site(self, at: Any = None, weights: bool = False) -> Site:
+        """Read `at`. With `weights`, look those up on it too, if it has them."""
+
+    @abstractmethod
+    def stamps(self, variable: int = 0) -> Stamps:
+        """x as it was given, with the axes of a variable if it varies from cell to cell."""
+
+    @abstractmethod
+    def cell_names(self) -> list[str]:
+        """A name for each cell of each variable."""
+
+    @abstractmethod
+    def axis_labels(self) -> tuple[str, str]: ...
+
+    @abstractmethod
+    def selection_hint(self) -> str:
+        """How to narrow the data down to a few series."""
+
+    def series_count(self) -> int:
+        cells = sum(int(np.prod(variable.y.shape[:-1])) for variable in self.variables)
+        return cells * (1 if self.groups is None else len(self.groups))
+
+    def layout_at(self, values: Any) -> tuple[Layout, Any]:
+        """The layout of `values` of x, repeated for each group, and the values as labels."""
+        stamps, labels = self.axis.read(values, "at")
+        if stamps.values.ndim != 1:
+            raise ValueError(f"at has shape {stamps.values.shape}. Pass a flat list of x values.")
+        x = self.axis.ticks(stamps)
+        if self.groups is None:
+            return Layout(x.map(np.copy)), labels
+        count = len(self.groups)
+        codes = np.repeat(np.arange(count), len(x.whole))
+        return Layout(x.map(lambda part: np.tile(part, count)), codes, count), labels
+
+
+def factorize(keys: Any, name: Any = None) -> tuple[Array, pd.Index]:
+    """Each key's group number, -1 if it is missing, and the groups' keys in order."""
+    codes, groups = pd.factorize(unmasked(keys), sort=True)
+    return codes, pd.Index(groups, name=name)
+
+
+def unnamed(role: str, remedy: str) -> ValueError:
+    return ValueError(
+        f"{role} was passed as values, so it cannot be looked up on other data. {remedy}, or pass "
+        "values of x as at."
+    )

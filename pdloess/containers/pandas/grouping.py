@@ -1,0 +1,84 @@
+"""``by`` as group numbers, for the fitted data and again for other data."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...engine.segments import Array
+from ...values import unmasked
+from ..base import unnamed
+from .columns import Table, has_label, is_label, label_of, look_up, unknown_label
+
+
+class Grouping:
+    def __init__(self, table: Table, by: Any) -> None:
+        keys = by if isinstance(by, list) else [by]
+        # A list can also hold one key's value for each row.
+        if len(keys) == len(table) > 0 and np.isscalar(keys[0]) and not has_label(table, keys[0]):
+            keys = [np.asarray(by, object)] if isinstance(by, list) else keys
+        #: The column or level that each key stands for, if any.
+        self.labels: list[Hashable | None] = [label_of(table, key) for key in keys]
+        keys = [_Bins(table, key) if isinstance(key, pd.Grouper) else key for key in keys]
+        self.codes, self.keys = _number(table, keys)
+        named = [label if isinstance(k, pd.Series) else k for k, label in zip(keys, self.labels)]
+        usable = all(callable(key) or (key is not None and is_label(key)) for key in named)
+        #: The keys in a form that other data can answer to, if there is one.
+        self._by = named if usable else None
+
+    def codes_of(self, other: Table) -> Array:
+        if self._by is None:
+            raise unnamed("by", "Fit with by=<column>")
+        theirs, keys = _number(other, self._by)
+        return np.append(self.keys.get_indexer(keys), -1)[theirs]
+
+
+def _number(table: Table, by: list[Any]) -> tuple[Array, pd.Index]:
+    """Each row's group number, -1 if its key is missing, and the groups' keys in order."""
+    by = [key.of(table) if isinstance(key, _Bins) else unmasked(key) for key in by]
+    try:
+        grouped = table.groupby(
+            by if len(by) != 1 else by[0], sort=True, observed=True, dropna=True
+        )
+    except KeyError as error:
+        raise unknown_label(table, error.args[0], "by") from None
+    return grouped.ngroup().to_numpy(np.int64, na_value=-1), grouped.size().index
+
+
+class _Bins:
+    """A Grouper as a value for each row. Left to itself, it would reorder the rows."""
+
+    def __init__(self, table: Table, grouper: pd.Grouper) -> None:
+        self.key, self.level, self.grouper = grouper.key, grouper.level, copy.copy(grouper)
+        self.grouper.key = self.grouper.level = None
+        if grouper.freq is not None:
+            # Where bins start depends on the first or last time.
+            self.anchors = self._values(table).dropna().sort_values()
+            self.anchors = self.anchors[[0, -1]] if len(self.anchors) else self.anchors
+
+    def _values(self, table: Table) -> pd.Index:
+        if self.key is not None:
+            return pd.Index(look_up(table, self.key, "by"))
+        return table.index if self.level is None else table.index.get_level_values(self.level)
+
+    def of(self, table: Table) -> pd.Index:
+        values = self._values(table)
+        if self.grouper.freq is None or not len(self.anchors):
+            return values
+        # Times beyond the anchors may move the bins. Then their labels match no fitted group's.
+        first, last = self.anchors
+        sides = (values >= first) & (values <= last), values < first, values > last
+        rows = [np.flatnonzero(side) for side in sides]
+        labels = [self._labels(self.anchors.append(values[part]))[2:] for part in rows]
+        order = np.full(len(values), -1)
+        order[np.concatenate(rows)] = np.arange(sum(map(len, rows)))
+        return labels[0].append(labels[1:]).take(order, fill_value=pd.NaT).rename(values.name)
+
+    def _labels(self, times: pd.Index) -> pd.Index:
+        order = times.argsort()
+        sizes = pd.Series(0, times[order]).groupby(copy.copy(self.grouper)).size()
+        return sizes.index.repeat(sizes.to_numpy())[np.argsort(order)]

@@ -1,0 +1,242 @@
+"""Reading a DataArray or Dataset, and the targets of its fit. A DataArray is a Dataset of one."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ... import units
+from ...axis import Axis, Ticks
+from ...engine.caching import cached
+from ...engine.segments import Array
+from ...errors import flag
+from ...statistics.layout import Layout, is_lazy
+from ...values import Stamps, check_real, read_stamps, real_values
+from ..base import Container, Per, Roles, Site, Variable, factorize, unnamed
+from . import metadata
+from . import variables as find
+from .labelling import ONLY, Source, XarraySite, detached
+from .variables import Labelled
+
+
+class XarrayContainer(Container):
+    def __init__(
+        self, data: Labelled, dim: Any, roles: Roles, keep_attrs: bool | None, own: bool = False
+    ) -> None:
+        self.dim = dim = find.choose_dim(data, dim)
+        if keep_attrs is None:
+            keep_attrs = xr.get_options()["keep_attrs"] is not False
+        given = {"x": dim if roles.x is None else roles.x, "by": roles.by, "weights": roles.weights}
+        specs = {role: spec for role, spec in given.items() if spec is not None}
+        found = {role: find.look_up(data, dim, spec, role) for role, spec in specs.items()}
+        #: The name under which other data hold each of these, or None if there is none.
+        self.keys = {role: find.key_of(data, spec) for role, spec in specs.items()}
+        self.x_name, self.by_name = found["x"].name, getattr(found.get("by"), "name", None)
+        self.found = {role: find.decoded(array.variable) for role, array in found.items()}
+        if own:
+            self.found = {role: detached(variable) for role, variable in self.found.items()}
+        if self.found["x"].dtype == object:
+            self.found["x"] = self.found["x"].compute()  # only its values can tell the calendar
+
+        is_array = isinstance(data, xr.DataArray)
+        dataset = data.to_dataset(name=ONLY) if isinstance(data, xr.DataArray) else data
+        names = [ONLY] if is_array else find.smoothable(dataset, dim, self.keys.values())
+        ys = {name: find.decoded(dataset.variables[name]) for name in names}
+        if own:
+            dataset = detached(dataset.assign(ys))
+            ys = {name: dataset.variables[name] for name in names}
+        self.cells = [[d for d in y.dims if d != dim] for y in ys.values()]
+        for name, y in ys.items():
+            owner = "y" if is_array else f"Variable {name!r}"
+            if y.dtype != object:
+                check_real(y.dtype, owner)
+            for role, variable in self.found.items():
+                find.check_within(role, variable.dims, owner, y.dims)
+
+        x = self.found["x"]
+        numbers, unit = units.split(find.aligned(x, self.cells[0], dim))
+        sample = read_stamps(np.empty(0, x.dtype) if is_lazy(numbers) else numbers, "x")
+        self.axis = Axis.of(sample._replace(unit=unit), roles.cyclic, x.attrs.get("units"))
+        by, codes, count = self.found.get("by"), None, None
+        if by is not None and by.chunks is not None:
+            codes = by.chunk(-1).data.map_blocks(_codes, meta=np.empty(0, np.int64))
+        elif by is not None:
+            codes, count = self._factorized[0], len(self._factorized[1])
+        ticks = self.axis.ticks(sample) if x.ndim == 1 and x.chunks is None else None
+        layouts = self._layouts(self.found, dim, codes, count, ticks)
+
+        self.variables, y_units = [], []
+        for y, cells, layout in zip(ys.values(), self.cells, layouts):
+            values, unit = units.split(find.aligned(y.transpose(*cells, dim), cells, dim))
+            y_units.append(unit)
+            values = values if is_lazy(values) else real_values(values, "y")
+            self.variables.append(Variable(values, layout))
+        name = data.name if isinstance(data, xr.DataArray) else None
+        keep_attrs = flag("keep_attrs", keep_attrs)
+        self.source = Source(dataset, ys, y_units, dim, self.axis, name, keep_attrs)
+
+    @cached
+    def _factorized(self) -> tuple[Array, pd.Index]:
+        return factorize(find.aligned(self.found["by"].compute(), (), self.dim), self.by_name)
+
+    @property
+    def groups(self) -> pd.Index | None:
+        """Lazy keys are computed, so ask only to label results with them."""
+        return self._factorized[1] if "by" in self.found else None
+
+    def _layouts(
+        self,
+        found: dict[str, xr.Variable],
+        dim: Hashable,
+        codes: Array | None,
+        count: int | None,
+        ticks: Ticks | None = None,
+    ) -> list[Layout]:
+        """For each variable, the layout of the x and weights in `found`."""
+
+        def layout(cells: Sequence[Hashable]) -> Layout:
+            weights = None
+            if "weights" in found:
+                weights = units.split(find.aligned(found["weights"], cells, dim))[0]
+                lazy = is_lazy(weights)
+                weights = weights.astype(float) if lazy else real_values(weights, "weights")
+            x = ticks or _ticks(self.axis, find.aligned(found["x"], cells, dim))
+            return Layout(x, codes, count, weights)
+
+        if all(variable.ndim == 1 for variable in found.values()):
+            return [layout(())] * len(self.cells)
+        return [layout(cells) for cells in self.cells]
+
+    def site(self, at: Any = None, weights: bool = False) -> Site:
+        source, dim = self.source, self.dim
+        data, nowhere = source.dataset, [None] * len(self.cells)
+        if at is None:
+            return XarraySite(source, nowhere, {dim: data.sizes[dim]}, None)
+        cells = data.drop_vars(list(data)).drop_dims([dim], errors="ignore")
+        if isinstance(at, xr.Dataset) or (isinstance(at, xr.DataArray) and self._is_data(at)):
+            return self._other_site(at, cells, self._look_up_on(at, weights))
+        # The result can be put beside such values, unless they are to replace its coordinate.
+        if isinstance(at, xr.DataArray) and at.ndim and self.groups is None:
+            pointwise = self.x_name not in at.dims
+            if (
+                pointwise
+                and len(
+                    new := [d for d in at.dims if d not in cells.dims and d not in self.cells[0]]
+                )
+                == 1
+            ):
+                return self._other_site(at, cells, (new[0], {"x": at.variable}))
+
+        coords: dict[Hashable, xr.Variable] = {}
+        layout = None
+        if (groups := self.groups) is not None:
+            name = "group" if groups.name in (None, dim) else groups.name
+            coords[name] = xr.Variable([name], groups.to_numpy())
+        if at is not Per.SERIES:
+            if isinstance(at, xr.DataArray):
+                at = (
+                    at.data if at.ndim != 1 else find.aligned(at.variable.compute(), (), at.dims[0])
+                )
+            layout, labels = self.layout_at(at)
+            name = dim if self.x_name in (None, *data, *coords) else self.x_name
+            attrs = {k: v for k, v in self.found["x"].attrs.items() if k not in _OF_OWN_X}
+            if self.axis.unit is not None:
+                attrs["units"] = str(self.axis.unit)
+            coords[name] = xr.Variable([name], labels, attrs)
+        sizes = {name: coord.size for name, coord in coords.items()}
+        return XarraySite(source, [layout] * len(nowhere), sizes, cells.assign_coords(coords))
+
+    def _is_data(self, at: xr.DataArray) -> bool:
+        """Whether `at` is other data rather than values of x, as ``da.time + offset`` is."""
+        name = self.x_name
+        if at.ndim == 0 or (name not in at.coords and name not in at.dims):
+            return False
+        looks_like_x = at.name == name or at.dtype.kind in "MO"
+        return not looks_like_x or (name in at.coords and find.same(at[name], at))
+
+    def _look_up_on(
+        self, other: Labelled, weights: bool
+    ) -> tuple[Hashable, dict[str, xr.Variable]]:
+        """The dimension that takes the place of the fit's, and x, `by` and weights along it."""
+        keys = dict(self.keys)
+        key = keys.pop("weights", None)
+        if weights and key in (other.variables if isinstance(other, xr.Dataset) else other.coords):
+            keys["weights"] = key
+        if nameless := [role for role, key in keys.items() if key is None]:
+            raise unnamed(nameless[0], "Assign it as a coordinate and fit with its name")
+        dim, name = self.dim, keys["x"]
+        if name in other.coords and other[name].ndim == 1:
+            dim = other[name].dims[0]
+        elif name == dim and dim in self.source.dataset.coords:
+            raise KeyError(f"at has no coordinate {name!r}. Assign one, or pass values of x as at.")
+        found = {role: find.look_up(other, dim, key, role) for role, key in keys.items()}
+        return dim, {role: find.decoded(array.variable) for role, array in found.items()}
+
+    def _other_site(
+        self, other: Labelled, cells: xr.Dataset, along: tuple[Hashable, dict[str, xr.Variable]]
+    ) -> Site:
+        find.check_aligned(cells, other, "at")
+        (dim, found), codes, count = along, None, 1
+        for own in self.cells:
+            for variable in found.values():
+                find.check_within("at", variable.dims, "the fit", [*own, dim])
+        if found["x"].dtype == object:
+            found["x"] = found["x"].compute()
+        if (groups := self.groups) is not None:
+            keys = find.aligned(found["by"].compute(), (), dim)
+            codes, count = groups.get_indexer(keys), len(groups)
+        targets, coords = self._layouts(found, dim, codes, count), cells.assign_coords(other.coords)
+        return XarraySite(self.source, targets, {dim: other.sizes[dim]}, coords, other)
+
+    def stamps(self, variable: int = 0) -> Stamps:
+        x = self.found["x"].compute()
+        return read_stamps(find.aligned(x, self.cells[variable], self.dim), "x")
+
+    def cell_names(self) -> list[str]:
+        names, data = [], self.source.dataset
+        for name, cells in zip(self.source.ys, self.cells):
+            parts = [[f"{d}={value}" for value in data[d].to_numpy()] for d in cells]
+            variable = [[str(name)]] if len(self.cells) > 1 else []
+            names += [", ".join(part) for part in product(*variable, *parts)]
+        return names
+
+    def axis_labels(self) -> tuple[str, str]:
+        name, y = next(iter(self.source.ys.items()))
+        y_label = metadata.axis_label(self.source.name if name == ONLY else name, y.attrs)
+        x_label = metadata.axis_label(self.x_name, self.found["x"].attrs)
+        return x_label, y_label if len(self.cells) == 1 else ""
+
+    def selection_hint(self) -> str:
+        cells = list({d: 0 for dims in self.cells for d in dims})
+        return f"Select {f'along {cells} with .sel' if cells else 'fewer'}, and fit again"
+
+
+_OF_OWN_X = ("bounds", "climatology", "actual_range")
+
+
+def _ticks(axis: Axis, values: Any) -> Ticks:
+    numbers, unit = units.split(values)
+    if not is_lazy(numbers):
+        return axis.ticks(axis.read(values, "at")[0])
+    if unit is not None:
+        numbers = units.convert("at", numbers, unit, axis.unit)
+    empty = _ticks(axis, np.empty(0, numbers.dtype))
+    whole, rest = (
+        numbers.map_blocks(_block_ticks, axis, part, meta=np.empty((0,) * numbers.ndim, dtype))
+        for part, dtype in enumerate((empty.whole.dtype, float))
+    )
+    return Ticks(whole, None if whole.dtype.kind == "f" else rest, empty.length)
+
+
+def _block_ticks(values: Array, axis: Axis, part: int) -> Array:
+    found = _ticks(axis, values)[part]
+    return np.reshape(np.zeros(values.shape) if found is None else found, values.shape)
+
+
+def _codes(keys: Array) -> Array:
+    return factorize(keys)[0]

@@ -1,0 +1,50 @@
+"""The cost of a value on each side of every threshold between routes."""
+
+import numpy as np
+
+import pdloess
+
+from ..helpers import SPACINGS
+from .tools import header, row, timed
+
+#: x, and options that make it awkward.
+INPUTS = {
+    "uniform": ("uniform", {}),
+    "three values": (lambda rng, n: rng.integers(3, size=n) * 1.0, {}),
+    "four clusters": (lambda rng, n: rng.integers(4, size=n) + rng.normal(0, 1e-5, n), {}),
+    "log-normal": ("lognormal", {}),
+    "huge bandwidth": ("uniform", {"bandwidth": 1e6}),
+    "trailing, degree 3": ("uniform", {"neighbors": 5000, "center": False, "degree": 3}),
+}
+
+#: Series, rows and options on the near side and on the far side.
+THRESHOLDS = {
+    "4 series are stacked": [(3, 20_000, {}), (4, 20_000, {})],
+    "32 series share a solve": [(31, 60_000, {}), (32, 60_000, {})],
+    "32 short series share a solve": [(31, 2000, {}), (32, 2000, {})],
+    "long series share only if there are 512": [(40, 2**16, {}), (40, 2**16 + 1, {})],
+    "windows of 17 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (17, 19)],
+    "shared windows of 41 rows are swept": [(200, 5000, {"neighbors": k}) for k in (41, 44)],
+    "a batch is full": [(1, 2**17, {}), (1, 2**17 + 1, {})],
+}
+
+
+def per_value(spacing, series, rows, options):
+    rng = np.random.default_rng(0)
+    x = np.sort(SPACINGS.get(spacing, spacing)(rng, rows))
+    y = rng.normal(size=(rows, series))
+    return timed(lambda: pdloess.smooth(y, x=x, axis=0, **options), 0.1)[0] / y.size * 1e9
+
+
+def main(wanted):
+    header("Nanoseconds per value, before → after", *INPUTS)
+    for name, sides in THRESHOLDS.items():
+        if wanted(name):
+            cells = []
+            for spacing, awkward in INPUTS.values():
+                if "bandwidth" in awkward and "neighbors" in sides[0][2]:
+                    cells.append("")
+                    continue
+                costs = [per_value(spacing, s, n, awkward | options) for s, n, options in sides]
+                cells.append("{:.3g} → {:.3g}".format(*costs))
+            row(name, *cells)
