@@ -2,12 +2,22 @@
 
 from importlib.metadata import version
 
-from .accessors import pandas as _pandas  # noqa: F401
-from .accessors import xarray as _xarray  # noqa: F401
-from .accessors.arrays import decompose, detrend, fit, smooth
-from .decomposition import Decomposition
-from .errors import LoessWarning
-from .fitted import Fit
+from .api import pandas as _pandas  # noqa: F401
+from .api import xarray as _xarray  # noqa: F401
+from .api.arrays import decompose, detrend, fit, smooth
+from .api.decomposition import Decomposition
+from .api.fit import Fit
+from .spec.checks import LoessWarning
+from .spec.settings import set_options
 
-__all__ = ["Decomposition", "Fit", "LoessWarning", "decompose", "detrend", "fit", "smooth"]
+__all__ = [
+    "Decomposition",
+    "Fit",
+    "LoessWarning",
+    "decompose",
+    "detrend",
+    "fit",
+    "set_options",
+    "smooth",
+]
 __version__ = version("pdloess")

@@ -5,10 +5,13 @@ from unittest import mock
 
 import numpy as np
 
-from pdloess.engine import smoother
-from pdloess.statistics import model, seasons
+import pdloess
+from pdloess.engine import routes
+from pdloess.engine.routes import Route
 
 ROUTES = ("direct", "sweep", "refit")
+#: These need several series with the same x. Other calls take the sweep.
+BATCH_ROUTES = ("stack", "shared")
 
 SPACINGS = {
     "even": lambda rng, n: np.arange(n, dtype=float),
@@ -23,12 +26,18 @@ SPACINGS = {
 @contextmanager
 def forced(route):
     """Send every call down one route, whatever its size."""
-    compiled = mock.Mock(return_value=route != "direct")
-    with (
-        mock.patch.object(model, "worth_compiling", compiled),
-        mock.patch.object(seasons, "worth_compiling", compiled),
-        mock.patch.object(smoother, "SHORT_WINDOW", np.inf if route == "refit" else -1),
-    ):
+
+    def choose(shape):
+        if route == "shared" and shape.same_weights and shape.alike > 1:
+            return Route.SHARED
+        if route == "direct" or not shape.polynomial:
+            return Route.DIRECT
+        if route == "stack" and shape.alike > 1:
+            return Route.STACK
+        return Route.REFIT if route == "refit" else Route.SWEEP
+
+    engine = "numpy" if route == "direct" else "numba"
+    with mock.patch.object(routes, "choose_route", choose), pdloess.set_options(engine=engine):
         yield
 
 

@@ -43,3 +43,12 @@ def test_example(script, capsys):
     runpy.run_path(str(script))
     assert Path(f"{script.stem}.png").stat().st_size > 10_000
     assert "nan" not in capsys.readouterr().out.lower()
+
+
+def test_imports_point_down():
+    layers = ["api", "containers", "stl", "inference", "fitting", "noise", "spec", "engine"]
+    for rank, layer in enumerate(layers):
+        for file in (ROOT / "pdloess" / layer).rglob("*.py"):
+            depth = len(file.relative_to(ROOT).parts) - 1
+            imported = re.findall(rf"from \.{{{depth}}}(\w+)", file.read_text("utf-8"))
+            assert set(imported) <= set(layers[rank:]), file

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import pdloess
 
 from . import reference
-from .helpers import ROUTES, SPACINGS, close, forced
+from .helpers import BATCH_ROUTES, ROUTES, SPACINGS, close, forced
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdloess.LoessWarning")
 
@@ -73,7 +73,7 @@ def test_long_series_and_stacks_of_them_follow_the_rules(data, settings, rng):
     x, y, weights = data
     picked = np.r_[x.argmin(), x.argmax(), rng.integers(len(x), size=2)]
     expected = reference.loess(x, y, at=x[picked], weights=weights, **settings)
-    for route, stack in (("sweep", 1), ("refit", 1), ("sweep", 9), ("sweep", 33)):
+    for route, stack in (("sweep", 1), ("refit", 1), ("stack", 9), ("shared", 33)):
         with forced(route):
             result = pdloess.smooth(np.tile(y, (stack, 1)), x=x, weights=weights, **settings)
         expected.check(result[-1, picked])
@@ -187,7 +187,7 @@ def test_every_member_of_a_grid_equals_its_cells(model, extra, rng, n, cells, mo
         slope = fit.predict(at, deriv=min(1, model["degree"]))
         return fit.fitted, fit.residuals, slope, fit.interval().upper, fit.interval(at).lower
 
-    with forced("sweep"):
+    with forced(more.draw(st.sampled_from(["sweep", *BATCH_ROUTES]))):
         together = members(pdloess.fit(y, weights=weights, **settings))
     with forced("direct"):
         own = shape and np.broadcast_to(weights, y.shape)[cell]

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import units
-from ..axis import Axis
 from ..engine.segments import Array
-from ..errors import whole_number
-from ..statistics.layout import Layout
-from ..values import Stamps, as_array, read_stamps, real_values
+from ..fitting.layout import Layout
+from ..spec import units
+from ..spec.axis import Axis
+from ..spec.checks import whole_number
+from ..spec.values import Stamps, as_array, read_stamps, real_values
 from .base import Container, Per, Quantity, Roles, Site, Variable, factorize
 
 
@@ -28,7 +28,7 @@ class Fields(dict[str, Array]):
             raise AttributeError(name) from None
 
 
-class ArrayContainer(Container):
+class ArrayContainer(Container[Array, Fields]):
     groups: pd.Index | None = None
 
     def __init__(self, values: ArrayLike, axis: int, roles: Roles, own: bool = False) -> None:
@@ -66,7 +66,7 @@ class ArrayContainer(Container):
             f"{self.position}. Pass that many{'' if only_flat else ', or an array shaped like y'}."
         )
 
-    def site(self, at: Any = None, weights: bool = False) -> Site:
+    def site(self, at: object = None, weights: bool = False) -> Site:
         groups = () if self.groups is None else (len(self.groups),)
         if at is None or at is Per.SERIES:
             return _ArraySite(self, None, self.shape[-1:] if at is None else groups)
@@ -86,7 +86,7 @@ class ArrayContainer(Container):
         return "Slice y, and fit again"
 
 
-class _ArraySite(Site):
+class _ArraySite(Site[Array, Fields]):
     def __init__(self, source: ArrayContainer, at: Layout | None, shape: tuple[int, ...]) -> None:
         #: `shape` takes the place of the axis that was smoothed.
         self.source, self.targets, self.shape = source, [at], shape

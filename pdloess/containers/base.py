@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from enum import Enum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from .. import units
-from ..axis import Axis
 from ..engine.segments import Array
-from ..statistics.layout import Layout
-from ..values import Stamps, unmasked
+from ..fitting.layout import Layout
+from ..spec import units
+from ..spec.axis import Axis
+from ..spec.options import By, Column, Length
+from ..spec.values import Stamps, unmasked
+
+#: The kind of object that was read, and that which holds several fields of results from it.
+Like = TypeVar("Like")
+Table = TypeVar("Table")
 
 
 class Roles(NamedTuple):
     """The arguments that a container has to look up or interpret, as the user gave them."""
 
-    x: Any = None
-    by: Any = None
-    weights: Any = None
-    cyclic: Any = None
+    x: Column = None
+    by: By = None
+    weights: Column = None
+    cyclic: Length | None = None
 
 
 class Variable(NamedTuple):
@@ -75,7 +80,7 @@ class Quantity(NamedTuple):
         return values, unit
 
 
-class Site(ABC):
+class Site(ABC, Generic[Like, Table]):
     """Where results are wanted, and how to label them there. `arrays` has one for each variable."""
 
     #: For each variable, the targets; None for the data's own positions, or one result a series.
@@ -84,15 +89,15 @@ class Site(ABC):
     length = 0
 
     @abstractmethod
-    def label(self, arrays: Sequence[Array], quantity: Quantity) -> Any:
+    def label(self, arrays: Sequence[Array], quantity: Quantity) -> Like:
         """One result, as the kind of object that was read."""
 
     @abstractmethod
-    def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Any:
+    def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Table:
         """Several results, as the fields of one object."""
 
 
-class Container(ABC):
+class Container(ABC, Generic[Like, Table]):
     """A user's data, read. With ``own=True`` it shares no memory that the user could change."""
 
     axis: Axis
@@ -104,7 +109,7 @@ class Container(ABC):
         """The key of each group, or None without `by`."""
 
     @abstractmethod
-    def site(self, at: Any = None, weights: bool = False) -> Site:
+    def site(self, at: object = None, weights: bool = False) -> Site[Like, Table]:
         """Read `at`. With `weights`, look those up on it too, if it has them."""
 
     @abstractmethod
@@ -126,7 +131,7 @@ class Container(ABC):
         cells = sum(int(np.prod(variable.y.shape[:-1])) for variable in self.variables)
         return cells * (1 if self.groups is None else len(self.groups))
 
-    def layout_at(self, values: Any) -> tuple[Layout, Any]:
+    def layout_at(self, values: object) -> tuple[Layout, Array | pd.Index]:
         """The layout of `values` of x, repeated for each group, and the values as labels."""
         stamps, labels = self.axis.read(values, "at")
         if stamps.values.ndim != 1:
@@ -139,7 +144,7 @@ class Container(ABC):
         return Layout(x.map(lambda part: np.tile(part, count)), codes, count), labels
 
 
-def factorize(keys: Any, name: Any = None) -> tuple[Array, pd.Index]:
+def factorize(keys: ArrayLike, name: Hashable = None) -> tuple[Array, pd.Index]:
     """Each key's group number, -1 if it is missing, and the groups' keys in order."""
     codes, groups = pd.factorize(unmasked(keys), sort=True)
     return codes, pd.Index(groups, name=name)

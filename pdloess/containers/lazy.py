@@ -12,10 +12,10 @@ from dask.utils import parse_bytes
 from numpy.typing import DTypeLike
 
 from ..engine.segments import Array
-from ..options import Options
-from ..statistics.layout import Layout, is_lazy
-from ..statistics.model import Model, Notes, Task, attempt
-from ..values import real_values
+from ..fitting.layout import Layout, is_lazy
+from ..fitting.problem import Notes, Problem, Task, attempt
+from ..spec.options import Options
+from ..spec.values import real_values
 from .base import Variable
 
 
@@ -36,8 +36,8 @@ class _BlockTask:
         )
         # dask already runs a task on each core.
         options, notes = replace(self.options, workers=self.options.workers or 1), Notes()
-        model = Model(real_values(_dense(y), "y"), data, options)
-        results = attempt(self.task, model, targets[0] if targets else None, notes)
+        problem = Problem(real_values(_dense(y), "y"), data, options)
+        results = attempt(self.task, problem, targets[0] if targets else None, notes)
         # What x implies was said when the call was made. What y does is known only now.
         Notes(rejected=notes.rejected, flattened=notes.flattened).report(options, lambda: None)
         return tuple(results) if len(results) > 1 else results[0]

@@ -7,12 +7,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..engine.segments import Array
-from ..options import Options
-from ..statistics import smoothing
-from ..statistics.layout import Layout, is_lazy
-from ..statistics.model import Model, Notes, State, Task, attempt
-from ..values import float_dtype
-from .base import Container, Quantity, Site, Variable
+from ..fitting import smoothing
+from ..fitting.layout import Layout, is_lazy
+from ..fitting.problem import Notes, Problem, State, Task, attempt
+from ..spec.options import Options
+from ..spec.values import float_dtype
+from .base import Container, Like, Quantity, Site, Table, Variable
+
+
+def labelled(
+    task: Task,
+    container: Container[Like, Table],
+    options: Options,
+    quantities: Sequence[Quantity],
+    at: object = None,
+    states: Sequence[State | None] = (),
+) -> list[Like]:
+    """Each result of a task on its own, labelled like the input or like `at`."""
+    site = container.site(at)
+    results = run(task, container, options, site, quantities, states)
+    return [site.label(arrays, quantity) for arrays, quantity in zip(zip(*results), quantities)]
 
 
 def run(
@@ -28,8 +42,8 @@ def run(
     for j, (variable, at) in enumerate(zip(container.variables, site.targets)):
         y, layout = variable
         if not is_lazy(y, *layout.arrays(), *(at.arrays() if at else ())):
-            model = Model(y, layout, options, states[j] if states else None)
-            results.append(attempt(task, model, at, notes))
+            problem = Problem(y, layout, options, states[j] if states else None)
+            results.append(attempt(task, problem, at, notes))
             continue
         from . import lazy
 
@@ -48,7 +62,7 @@ def probe(
     if layouts[0] is None or None in layouts:
         return False
     y = np.ones(layouts[0].length)
-    attempt(task, Model(y, layouts[0], options), layouts[1] if at else None, notes)
+    attempt(task, Problem(y, layouts[0], options), layouts[1] if at else None, notes)
     return True
 
 
@@ -61,6 +75,6 @@ def solve(container: Container, options: Options) -> list[State | None]:
             probed = probed or probe(smoothing.predict, variable, options, None, notes)
             states.append(None)
         else:
-            states.append(attempt(smoothing.solve, Model(*variable, options), None, notes))
+            states.append(attempt(smoothing.solve, Problem(*variable, options), None, notes))
     notes.report(options, lambda: container.groups)
     return states

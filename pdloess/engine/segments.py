@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+
+# The tuples that travel into kernels hold arrays in Python, and `lanes.Memory` while traced.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Field = typing_extensions.TypeVar("Field", default=Array)
+else:
+    Field = TypeVar("Field")
 
 #: Up to this length, sorting a series is as quick as partitioning it.
 _SORTED_ROWS = 64
@@ -60,6 +68,14 @@ class Points:
         np.subtract(self.x[1:], self.x[:-1], out=steps[:-1])
         steps[self.offsets[1:] - 1] = np.inf
         return steps
+
+    def count(self, mask: Array) -> Array:
+        """How many points of each series `mask` marks. A series may have none."""
+        if len(self.counts) == 1:
+            return np.array([np.count_nonzero(mask)])
+        if 2 * np.count_nonzero(mask) > len(mask):
+            return self.counts - self.count(~mask)
+        return np.diff(np.flatnonzero(mask).searchsorted(self.offsets))
 
     def sum(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, dtype=np.float64)

@@ -6,25 +6,26 @@ their weighted squared lengths. The rules below take it from there, on arrays or
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from .kernels import PolynomialKernel
 from .polynomials import Polynomial, Value, dot
-from .segments import Array
+from .segments import Array, Field
 
 #: The share of its length that a column must keep once the lower terms are projected out.
 RANK_TOLERANCE = 1e-7
 
 
-class Rows(NamedTuple):
+class Rows(NamedTuple, Generic[Field]):
     """The rows to fit. `weight` and `noise` may hold one value for all."""
 
-    x: Array
-    y: Array
-    weight: Array
+    x: Field
+    y: Field
+    weight: Field
     #: ``weight ** 2`` times the row's variance.
-    noise: Array
+    noise: Field
 
 
 class Wanted(NamedTuple):
@@ -38,34 +39,51 @@ class Wanted(NamedTuple):
     polynomial: bool = False
 
 
-class Local(NamedTuple):
+class Variant(NamedTuple):
+    """What compiled code is specialised for. It travels through Numba as one constant, `code`."""
+
+    kernel: PolynomialKernel
+    degree: int
+    variance: bool
+
+    @property
+    def code(self) -> int:
+        return int(f"{self.kernel.power}{self.kernel.exponent}{self.degree}{self.variance:d}")
+
+    @classmethod
+    def decode(cls, code: int) -> Variant:
+        power, exponent, degree, variance = map(int, str(code))
+        return cls(PolynomialKernel(power, exponent), degree, bool(variance))
+
+
+class Local(NamedTuple, Generic[Field]):
     """Results for each target. What was not wanted is empty."""
 
     #: The coefficient of ``(x - x0) ** deriv``.
-    value: Array
+    value: Field
     #: The window's total weight.
-    weight: Array
+    weight: Field
     #: Of the coefficient of ``((x - x0) / h) ** deriv``, which no unit of x can overflow.
-    variance: Array
+    variance: Field
     #: ``inv(X'WX)[0, 0]``: times a row's weight at its own x, that row's leverage.
-    leverage: Array
+    leverage: Field
     #: G = ``weight * leverage``: the fit's variance over the window mean's. It is infinite if a
     #: term is dropped.
-    inflation: Array
+    inflation: Field
     #: g, with one row per power: a row at t enters `value` with ``weight * g(t)``.
     #: Only for targets that a sweep trusts.
-    polynomial: Array
+    polynomial: Field
 
     @classmethod
     def empty(cls, count: int, degree: int, wanted: Wanted) -> Local:
         flags = (1, wanted.weight, wanted.variance, wanted.leverage, wanted.inflation)
         polynomial = np.empty((degree + 1, count * wanted.polynomial))
-        return cls._make([*(np.empty(count * flag) for flag in flags), polynomial])
+        return Local._make([*(np.empty(count * flag) for flag in flags), polynomial])
 
-    def put(self, index: Array | slice, other: Local, source: Array | slice = slice(None)) -> None:
+    def put(self: Local[Any], index: Array, other: Local) -> None:
         for mine, theirs in zip(self, other):
             if mine.size and theirs.size:
-                mine[..., index] = theirs[..., source]
+                mine[..., index] = theirs
 
 
 def reciprocal(norm: Value) -> Value:
@@ -74,11 +92,11 @@ def reciprocal(norm: Value) -> Value:
 
 
 def select_terms(
-    basis: list[Polynomial], norms: list[Value], inverses: list[Value], spread: Value
+    basis: list[Polynomial], norms: list[Value], inverses: list[Value], least_sd: Value
 ) -> tuple[list[Value], Value, Value]:
     """Whether each term is kept, ``inv(X'WX)[0, 0]`` over those that are, and the inflation.
 
-    `spread` is the standard deviation of t that a window must exceed to get a slope.
+    `least_sd` is the standard deviation of t that a window must exceed to get a slope.
     """
     kept = [norms[0] > 0.0]
     leverage = inverses[0]
@@ -90,7 +108,7 @@ def select_terms(
         widened = leverage + basis[j][0] * basis[j][0] * inverses[j]
         keep = kept[-1] & (norms[j] > RANK_TOLERANCE**2 * (removed + norms[j]))
         if j == 1:
-            keep = keep & (norms[1] > spread * spread * norms[0])
+            keep = keep & (norms[1] > least_sd * least_sd * norms[0])
         kept.append(keep)
         leverage = np.where(keep, widened, leverage)
     return kept, leverage, np.where(kept[-1], norms[0] * leverage, np.inf)

@@ -16,7 +16,7 @@ _worker = threading.local()
 
 
 def usable_cores() -> int:
-    """The cores that affinity and CPU quotas allow, or 1 inside a task of dask's, which has them."""
+    """The cores that affinity and CPU quotas allow, or 1 inside a dask task."""
     frame = inspect.currentframe()
     while frame is not None:
         if frame.f_globals.get("__name__", "").startswith(("dask.", "distributed.worker")):

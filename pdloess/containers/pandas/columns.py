@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ... import units
 from ...engine.segments import Array
-from ...values import float_dtype, holds_numbers, kind_of, real_values
+from ...spec import units
+from ...spec.values import float_dtype, holds_numbers, kind_of, real_values
 
 Table: TypeAlias = "pd.Series | pd.DataFrame"
 

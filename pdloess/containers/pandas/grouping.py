@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.segments import Array
-from ...values import unmasked
+from ...spec.values import unmasked
 from ..base import unnamed
 from .columns import Table, has_label, is_label, label_of, look_up, unknown_label
 

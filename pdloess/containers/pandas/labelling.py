@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...axis import Axis
 from ...engine.segments import Array
-from ...statistics.layout import Layout
-from ...values import float_dtype
+from ...fitting.layout import Layout
+from ...spec.axis import Axis
+from ...spec.values import float_dtype
 from ..base import Quantity, Site
 from .columns import Table
 

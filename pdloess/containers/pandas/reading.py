@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...axis import Axis
-from ...statistics.layout import Layout
-from ...values import Stamps, read_stamps, real_values
-from ..base import Container, Per, Roles, Site, Variable, unnamed
+from ...engine.segments import Array
+from ...fitting.layout import Layout
+from ...spec.axis import Axis
+from ...spec.options import Column
+from ...spec.values import Stamps, read_stamps, real_values
+from ..base import Container, Like, Per, Roles, Site, Variable, unnamed
 from . import columns as find
 from .columns import Table
 from .grouping import Grouping
 from .labelling import Columns, PandasSite, PassedThrough, product
 
 
-class PandasContainer(Container):
+class PandasContainer(Container[Like, pd.DataFrame]):
     def __init__(self, table: Table, columns: Any, roles: Roles, own: bool = False) -> None:
         x, weights = roles.x, roles.weights
         self.grouping = grouping = None if roles.by is None else Grouping(table, roles.by)
@@ -36,7 +38,9 @@ class PandasContainer(Container):
         stamps = read_stamps(x_values, "The index, which is x," if x is None else "x")
         self._stamps = stamps.copy() if own else stamps
         self.axis = Axis.of(stamps, roles.cyclic)
-        layout = self._layout(self._stamps, grouping and grouping.codes, table, weights)
+        layout = self._layout(
+            self._stamps, None if grouping is None else grouping.codes, table, weights
+        )
 
         self.index, attrs = table.index.copy(deep=own), copy.deepcopy(table.attrs)
         is_whole_frame, passed = isinstance(table, pd.DataFrame) and columns is None, None
@@ -61,7 +65,7 @@ class PandasContainer(Container):
     def groups(self) -> pd.Index | None:
         return None if self.grouping is None else self.grouping.keys
 
-    def _layout(self, stamps: Stamps, codes: Any, table: Table, weights: Any) -> Layout:
+    def _layout(self, stamps: Stamps, codes: Array | None, table: Table, weights: Column) -> Layout:
         if weights is not None:
             weights = real_values(find.look_up(table, weights, "weights"), "weights")
         count = 1 if self.groups is None else len(self.groups)
@@ -95,7 +99,7 @@ class PandasContainer(Container):
             raise unnamed("x", "Fit with x=<column>")
         label = self.weights_label
         label = label if weights and label is not None and find.has_label(other, label) else None
-        codes = self.grouping and self.grouping.codes_of(other)
+        codes = None if self.grouping is None else self.grouping.codes_of(other)
         return self._layout(self.axis.read(x, "at")[0], codes, other, label)
 
     def stamps(self, variable: int = 0) -> Stamps:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import xarray as xr
 
-from ... import units
-from ...axis import Axis
 from ...engine.segments import Array
-from ...statistics.layout import Layout
+from ...fitting.layout import Layout
+from ...spec import units
+from ...spec.axis import Axis
 from ..base import Quantity, Site
 from . import metadata
 from .variables import Labelled

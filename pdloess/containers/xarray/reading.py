@@ -10,23 +10,28 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ... import units
-from ...axis import Axis, Ticks
 from ...engine.caching import cached
 from ...engine.segments import Array
-from ...errors import flag
-from ...statistics.layout import Layout, is_lazy
-from ...values import Stamps, check_real, read_stamps, real_values
-from ..base import Container, Per, Roles, Site, Variable, factorize, unnamed
+from ...fitting.layout import Layout, is_lazy
+from ...spec import units
+from ...spec.axis import Axis, Ticks
+from ...spec.checks import flag
+from ...spec.values import Stamps, check_real, read_stamps, real_values
+from ..base import Container, Like, Per, Roles, Site, Variable, factorize, unnamed
 from . import metadata
 from . import variables as find
 from .labelling import ONLY, Source, XarraySite, detached
 from .variables import Labelled
 
 
-class XarrayContainer(Container):
+class XarrayContainer(Container[Like, xr.Dataset]):
     def __init__(
-        self, data: Labelled, dim: Any, roles: Roles, keep_attrs: bool | None, own: bool = False
+        self,
+        data: Labelled,
+        dim: Hashable | None,
+        roles: Roles,
+        keep_attrs: bool | None,
+        own: bool = False,
     ) -> None:
         self.dim = dim = find.choose_dim(data, dim)
         if keep_attrs is None:
@@ -228,7 +233,7 @@ def _ticks(axis: Axis, values: Any) -> Ticks:
     empty = _ticks(axis, np.empty(0, numbers.dtype))
     whole, rest = (
         numbers.map_blocks(_block_ticks, axis, part, meta=np.empty((0,) * numbers.ndim, dtype))
-        for part, dtype in enumerate((empty.whole.dtype, float))
+        for part, dtype in enumerate([empty.whole.dtype, np.dtype(float)])
     )
     return Ticks(whole, None if whole.dtype.kind == "f" else rest, empty.length)
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import xarray as xr
 
-from ... import units
-from ...values import as_array
+from ...spec import units
+from ...spec.values import as_array
 from .metadata import describing
 
 Labelled: TypeAlias = xr.DataArray | xr.Dataset

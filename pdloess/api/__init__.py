@@ -1,0 +1,1 @@
+"""The public signatures, and the results that they return."""

@@ -1,0 +1,181 @@
+"""The parameters of the verbs, described once and filled into each docstring."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from ..spec.checks import scalar
+
+Verb = TypeVar("Verb", bound=Callable[..., object])
+
+
+def _entries(text: str) -> dict[str, str]:
+    """numpydoc entries by name."""
+    return {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", text.strip())}
+
+
+_COMMON = _entries("""
+kind : {"additive", "multiplicative"}, default "additive"
+    Subtract the fit, or divide by it. A series whose fit is not safely positive is divided by the
+    local mean of its absolute values instead, with a warning. A ratio is 0 where y is 0.
+span : float or "auto", optional
+    The share of a series' rows in each window, in (0, 1]. ``"auto"`` chooses it for each series.
+    Pass at most one of `span`, `neighbors` and `bandwidth`; the default is ``span=0.75``.
+neighbors : int, optional
+    The number of rows in each window.
+bandwidth : number or duration, optional
+    The half-width of each window: a number for numeric x, or for time x a duration such as
+    ``"90D"``, ``"6 months"`` or ``"15 years"``.
+degree : int, default 2
+    The degree of the local polynomial, from 0 to 3.
+kernel : str or callable, default "tricube"
+    ``"tricube"``, ``"biweight"``, ``"epanechnikov"``, ``"triangular"``, ``"uniform"``,
+    ``"gaussian"``, or a vectorised function of u in [0, 1]. The last two cost time in proportion
+    to the window's rows, for each row.
+robust : bool or int, default False
+    Rounds of reweighting against outliers. True means 3.
+rounding : {"ceil", "floor"}, default "ceil"
+    How ``span * n`` becomes a count. R and statsmodels use ``"floor"``.
+fill : bool, default False
+    Give the fit where y is missing too.
+max_gap : number or duration, optional
+    Targets between two fitted rows that are further apart than this are NaN.
+extrapolate : {"constant", "linear"}, optional
+    Beyond the first and last fitted row, hold the fit or continue its slope. The default is NaN.
+min_count : int, default 1
+    A series with fewer fitted rows is NaN. With ``center=False`` it counts the rows so far.
+center : bool, default True
+    If False, use only the rows up to each x. That needs `neighbors` or `bandwidth`.
+cyclic : number or duration, optional
+    The period with which x wraps around. ``"1 year"`` is the position in the calendar year.
+errors : {"auto", "independent", "ar1"}, default "auto"
+    Whether intervals and ``span="auto"`` allow for errors that are correlated along x. ``"auto"``
+    does for each series whose residuals clearly are.
+workers : int, optional
+    The number of threads, which never changes a result. The default is every core that affinity
+    and CPU quotas allow, or one inside a dask task.
+""")
+
+_DECOMPOSE = _entries("""
+period : int, duration or list of these, optional
+    The length of a cycle, as a count of steps or a duration such as ``"7D"``. It can be left out
+    for monthly and quarterly data.
+seasonal : int, "periodic" or list of these, optional
+    The odd number of cycles in the seasonal window; ``"periodic"`` makes every cycle the same. The
+    default is 7, or 11, 15, ... for several periods.
+trend : int, optional
+    The odd number of steps in the trend's window. The default is the least one of at least
+    ``1.5 * period / (1 - 1.5 / seasonal)``.
+low_pass : int, optional
+    The odd number of steps in the low-pass window. The default is the least above the period.
+seasonal_degree : int, default 1
+    The degree of the seasonal smoother, 0 or 1.
+trend_degree : int, default 1
+    The degree of the trend's smoother, 0 or 1.
+low_pass_degree : int, default 1
+    The degree of the low-pass smoother, 0 or 1.
+robust : bool or int, default False
+    Rounds of reweighting against outliers. True means 15.
+passes : int, optional
+    Inner passes in each round. The default is 5, or 2 if robust.
+""")
+
+PANDAS = _entries("""
+columns : label or list of labels, optional
+    For a DataFrame, what to work on. A label gives a Series, and a list those columns. The default
+    gives the whole frame, with `x`, `by`, `weights`, boolean and non-numeric columns unchanged.
+weights : label, Series or array, optional
+    Prior weights, in inverse proportion to each row's variance. A row with weight 0 or NaN is left
+    out, but still gets the fit.
+x : label, Series or array, optional
+    A column, an index level or values: numbers, dates or durations, in any order. The default is
+    the index.
+by : optional
+    Whatever ``groupby`` takes. Each group is a series of its own, and rows keep their order.
+""")
+
+XARRAY = _entries("""
+dim : hashable, optional
+    The dimension to work along. One-dimensional data do not need it.
+weights : name or DataArray, optional
+    Prior weights, in inverse proportion to each value's variance. They may vary over other
+    dimensions. A value with weight 0 or NaN is left out, but still gets the fit.
+x : name or DataArray, optional
+    Numbers, dates or durations, in any order. Except in `decompose` they may vary over other
+    dimensions. The default is the coordinate of `dim`, or else the position.
+by : name or DataArray, optional
+    Keys along `dim`, such as ``"time.month"``. Each group is a series of its own.
+keep_attrs : bool, optional
+    Keep the attributes that are still true. The default is True, unless xarray's option is False.
+""")
+
+ARRAYS = _entries("""
+y : array_like
+    Real values, of any number of dimensions. NaN, infinite and masked values are missing.
+axis : int, default -1
+    The axis to work along.
+weights : array_like, optional
+    Prior weights, along `axis` or shaped like y. A value with weight 0 or NaN is left out, but
+    still gets the fit.
+x : array_like, optional
+    Numbers, dates or durations in any order, along `axis` or, except in `decompose`, shaped like
+    y. The default is the position.
+by : array_like, optional
+    Keys along `axis`. Each group is a series of its own.
+""")
+
+_RETURNS = {
+    "smooth": "like the input\n    The fit. It is NaN where y is missing, unless `fill`.",
+    "detrend": "like the input\n    y minus the fit, or y over the fit.",
+    "fit": "pdloess.Fit",
+    "decompose": "pdloess.Decomposition",
+}
+
+
+#: What other tools call our options.
+_ALIASES = {"frac": "span", "f": "span", "fraction": "span", "it": "robust", "iterations": "robust"}
+_ALIASES |= {
+    "niter": "robust",
+    "window": "neighbors",
+    "d": "degree",
+    "deg": "degree",
+    "w": "weights",
+}
+_ALIASES |= {"y": "columns", "axis": "dim", "dim": "axis", "periods": "period", "groupby": "by"}
+
+
+def _refuse(name: str, names: list[str]) -> None:
+    meant = [_ALIASES[name]] if _ALIASES.get(name) in names else get_close_matches(name, names, 1)
+    advice = f"Write {meant[0]}= instead." if meant else f"The options are {', '.join(names)}."
+    if name == "y" and "dim" in names:
+        advice = "Select the variable first, as in ds[name].loess."
+    raise TypeError(f"There is no option {name!r}. {advice}")
+
+
+def documented(container: dict[str, str]) -> Callable[[Verb], Verb]:
+    """Add Parameters and Returns sections after a verb's first line."""
+
+    def fill(verb: Verb) -> Verb:
+        entries = _COMMON | container | (_DECOMPOSE if verb.__name__ == "decompose" else {})
+        names = [name for name in inspect.signature(verb).parameters if name != "self"]
+        summary, _, rest = (inspect.getdoc(verb) or "").partition("\n\n")
+        parameters = "\n".join(entries[name] for name in names)
+        verb.__doc__ = (
+            f"{summary}\n\nParameters\n----------\n{parameters}\n\n"
+            f"Returns\n-------\n{_RETURNS[verb.__name__]}\n\n{rest}\n"
+        )
+
+        @wraps(verb)
+        def checked(*args: Any, **options: Any) -> Any:
+            for name in options.keys() - names:
+                _refuse(name, names)
+            return verb(*args, **{name: scalar(value) for name, value in options.items()})
+
+        return cast(Verb, checked)
+
+    return fill

@@ -1,0 +1,287 @@
+"""The result of ``fit``."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Literal
+
+import numpy as np
+
+from ..containers.base import Container, Like, Per, Quantity, Table
+from ..containers.running import labelled, run, solve
+from ..fitting import smoothing
+from ..fitting.problem import Task
+from ..inference import tasks as inference
+from ..spec.checks import is_number, one_of, whole_number
+from ..spec.options import Options
+from ..spec.settings import Settings
+from ..spec.values import Stamps
+from . import plotting
+from .verbs import RESIDUALS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ..spec.options import Length
+
+
+class Fit(Generic[Like, Table]):
+    """A local regression, ready to predict, differentiate and put error bars on.
+
+    Get one from ``data.loess.fit`` or `pdloess.fit`. It is immutable and holds its own copy of the
+    data. It can be pickled to send to another process, but a pickle is not a storage format: it
+    may not load in another version of pdloess.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> s = pd.Series([1.0, 3.0, 5.0, 7.0, 9.0, 11.0, 13.0, 15.0])
+    >>> fit = s.loess.fit(degree=1)
+    >>> fit.predict([2.5]).round(6).tolist(), fit.predict([2.5], deriv=1).round(6).tolist()
+    ([6.0], [2.0])
+    """
+
+    __slots__ = ("_container", "_given", "_states")
+
+    def __init__(self, container: Container[Like, Table], options: Options) -> None:
+        self._container, self._given, self._states = container, options, solve(container, options)
+
+    @property
+    def _options(self) -> Options:
+        return replace(self._given, engine=Settings.engine)
+
+    def _each(self, task: Task, quantity: Quantity, at: object = None) -> Like:
+        return labelled(task, self._container, self._options, [quantity], at, self._states)[0]
+
+    def _table(
+        self, task: Task, quantities: list[Quantity], at: object, weights: bool = False
+    ) -> Table:
+        site = self._container.site(at, weights)
+        results = run(task, self._container, self._options, site, quantities, self._states)
+        return site.table(results, quantities)
+
+    def _read(self, value: object, name: str) -> Stamps:
+        stamps = self._container.axis.read(value, name)[0]
+        if stamps.values.shape != (1,) or not self._container.axis.unwrapped(stamps).present[0]:
+            raise ValueError(f"{name}={value!r} is not valid. Pass one value of x.")
+        return stamps
+
+    def __repr__(self) -> str:
+        options, count = self._options, self._container.series_count()
+        return f"<pdloess.Fit of {count:,} series: {options.description}>"
+
+    @property
+    def fitted(self) -> Like:
+        """The curve at the data's own x, labelled like the input."""
+        return self.predict()
+
+    @property
+    def residuals(self) -> Like:
+        """y minus the curve, labelled like the input."""
+        return self._each(smoothing.residuals, RESIDUALS)
+
+    @property
+    def robustness_weights(self) -> Like:
+        """Each fitted row's weight in the last round: 0 for an outlier, 1 if not robust."""
+        return self._each(
+            smoothing.robustness_weights, Quantity("weights", "number", "robustness weight")
+        )
+
+    def predict(self, at: object = None, *, deriv: int = 0, per: Length | None = None) -> Like:
+        """Evaluate the curve or a derivative.
+
+        Parameters
+        ----------
+        at : array_like, DataFrame, DataArray or Dataset, optional
+            Values of x, which then label the result, after the group keys if there are any; without
+            groups, a Series or DataArray of them keeps its own labels. Or
+            other data like the fitted data, on which x and `by` are looked up; the result is then
+            labelled like it. The default is the data's own x.
+        deriv : int, default 0
+            The order of the derivative, at most the degree.
+        per : number or duration, optional
+            The length of x that a derivative is given per, such as ``"10 years"``. Time x needs it.
+
+        Returns
+        -------
+        Series, DataFrame, DataArray, Dataset or ndarray
+            NaN outside the range of x, unless the fit has `extrapolate`.
+        """
+        deriv, length, unit = self._rate(deriv, per)
+        task = partial(smoothing.predict, deriv=deriv, per=length)
+        return self._each(
+            task, Quantity("estimate", "level", _DERIVATIVES[deriv], None, deriv, unit), at
+        )
+
+    def interval(
+        self,
+        at: object = None,
+        *,
+        level: float = 0.95,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        deriv: int = 0,
+        per: Length | None = None,
+    ) -> Table:
+        """Pointwise intervals for the curve, a derivative or a new observation.
+
+        Parameters
+        ----------
+        at, deriv, per
+            As in `predict`.
+        level : float, default 0.95
+            The coverage, between 0 and 1.
+        kind : {"confidence", "prediction"}, default "confidence"
+            A prediction interval, and its `stderr`, add the noise of one observation. That has the
+            row's weight, which on other data is looked up like x, or else the median weight.
+
+        Returns
+        -------
+        DataFrame, Dataset or dict of ndarray
+            The fields ``estimate``, ``stderr``, ``lower`` and ``upper``. With several y they stand
+            under each column, or are named ``<name>_lower`` and so on.
+        """
+        deriv, length, unit = self._rate(deriv, per)
+        prediction = one_of("kind", kind, ("confidence", "prediction")) == "prediction"
+        if prediction and deriv:
+            raise ValueError(
+                f'kind="prediction" is for new observations, and deriv={deriv} is never observed. '
+                'Pass kind="confidence".'
+            )
+        task = partial(
+            inference.interval, level=_level(level), prediction=prediction, deriv=deriv, per=length
+        )
+        return self._table(task, _fields("level", _DERIVATIVES[deriv], deriv, unit), at, prediction)
+
+    def change(
+        self, start: object, end: object, *, level: float = 0.95, per: Length | None = None
+    ) -> Table:
+        """Estimate and test the change in each curve from `start` to `end`.
+
+        Parameters
+        ----------
+        start, end : number, date or str
+            Values of x. A string such as ``"1980"`` is the first instant that it names.
+        level : float, default 0.95
+            The coverage of the interval.
+        per : number or duration, optional
+            Give the mean rate of change over this length of x instead.
+
+        Returns
+        -------
+        DataFrame, Dataset or dict of ndarray
+            The fields of `interval` and a two-sided ``pvalue``, for each series. They are NaN for
+            a series that does not reach `start` or `end`.
+
+        Raises
+        ------
+        ValueError
+            If no series reaches both, and the fit has no `extrapolate`.
+        """
+        axis, ends = self._container.axis, (self._read(start, "start"), self._read(end, "end"))
+        first, last = map(axis.unwrapped, ends)
+        distance = float((last.since(first.whole) - first.since(first.whole))[0])
+        if distance == 0:
+            raise ValueError(f"start={start!r} and end={end!r} are the same x. Pass two values.")
+        deriv, length, unit = self._rate(int(per is not None), per, check_degree=False)
+        task = partial(
+            inference.change,
+            start=axis.ticks(ends[0]),
+            end=axis.ticks(ends[1]),
+            level=_level(level),
+            factor=length / distance if deriv else 1.0,
+            refusal=f"start={start!r} or end={end!r} lies outside the data. Pass values within the "
+            'range of x, or fit with extrapolate="constant" or "linear".',
+        )
+        quantities = _fields("difference", "rate of change" if deriv else "change", deriv, unit)
+        return self._table(task, [*quantities, Quantity("pvalue", "other", "", float)], Per.SERIES)
+
+    def summary(self) -> Table:
+        """Describe the fit of each series.
+
+        Returns
+        -------
+        DataFrame, Dataset or dict of ndarray
+            ``n``
+                The fitted rows.
+            ``span``
+                The share of them in a window, as given or chosen. NaN with `bandwidth`.
+            ``enp``
+                The equivalent number of parameters: the trace of the smoother matrix.
+            ``df``, ``sigma``
+                The degrees of freedom of intervals, and the errors' standard deviation.
+            ``r2``, ``aicc``, ``gcv``
+                From the weighted residual sum of squares and ``enp``.
+            ``lag1``
+                The correlation of neighbouring errors, corrected for smoothing. NaN with tied x.
+            ``errors``
+                The model that intervals use: ``"independent"`` or ``"ar1"``.
+        """
+        special = {
+            "n": Quantity("n", "other", "", np.int64),
+            "sigma": Quantity("sigma", "difference", "standard deviation of the noise", float),
+            "errors": Quantity("errors", "other", "", inference.ERRORS_DTYPE),
+        }
+        quantities = [
+            special.get(n, Quantity(n, "other", "", float)) for n in inference.SUMMARY_FIELDS
+        ]
+        return self._table(inference.summary, quantities, Per.SERIES)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the points, the curve and its 95% band, with a colour for each of up to 12 series.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return plotting.plot_fit(self._container, self._options, self._states, ax)
+
+    def _rate(
+        self, deriv: int, per: Length | None, check_degree: bool = True
+    ) -> tuple[int, float, tuple[float, str | None]]:
+        """`deriv`, and `per` on the float axis and in words."""
+        axis, degree = self._container.axis, self._options.degree
+        if check_degree:
+            hint = f" The fit has degree={degree}; higher derivatives need a higher degree."
+            deriv = whole_number("deriv", deriv, 0, degree, hint)
+        if per is None:
+            if deriv and axis.is_time:
+                raise ValueError(
+                    f'deriv={deriv} on time x needs a unit. Pass per, such as per="1 year".'
+                )
+            return deriv, 1.0, (1.0, None)
+        if not deriv:
+            raise ValueError(f"per={per!r} is the unit of a derivative. Pass deriv=1, or drop per.")
+        length = axis.length("per", per)
+        return (
+            deriv,
+            length,
+            axis.duration("per", per).in_units() if axis.is_time else (length, None),
+        )
+
+
+_DERIVATIVES = ("", "slope", "second derivative", "third derivative")
+
+
+def _fields(role: Any, meaning: str, deriv: int, per: tuple[float, str | None]) -> list[Quantity]:
+    """An estimate, its standard error and its limits."""
+    of = f" of the {meaning}" if meaning else " of the trend"
+    estimate = Quantity("estimate", role, meaning, None, deriv, per)
+    return [
+        estimate,
+        estimate._replace(name="stderr", role="difference", meaning=f"standard error{of}"),
+        *(estimate._replace(name=n, meaning=f"{n} limit{of}") for n in ("lower", "upper")),
+    ]
+
+
+def _level(level: float) -> float:
+    if not (is_number(level) and 0 < level < 1):
+        raise ValueError(
+            f"level={level!r} is not valid. Pass a share between 0 and 1, such as 0.95."
+        )
+    return float(level)

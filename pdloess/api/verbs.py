@@ -1,0 +1,24 @@
+"""What the verbs do, whatever the container."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from ..containers.base import Container, Like, Quantity, Table
+from ..containers.running import labelled
+from ..fitting import smoothing
+from ..spec.checks import one_of
+from ..spec.options import DetrendKind, Options
+
+RESIDUALS = Quantity("residuals", "difference", "residual")
+
+
+def smooth(data: Container[Like, Table], options: Options) -> Like:
+    return labelled(smoothing.predict, data, options, [Quantity("fitted", "level")])[0]
+
+
+def detrend(data: Container[Like, Table], options: Options, kind: DetrendKind) -> Like:
+    if one_of("kind", kind, get_args(DetrendKind)) == "additive":
+        return labelled(smoothing.residuals, data, options, [RESIDUALS])[0]
+    ratios = Quantity("ratios", "number", "ratio to the trend")
+    return labelled(smoothing.ratios, data, options, [ratios])[0]

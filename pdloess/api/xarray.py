@@ -1,0 +1,198 @@
+"""``DataArray.loess`` and ``Dataset.loess``."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Generic, cast
+
+import xarray as xr
+
+from ..containers.base import Like, Roles
+from ..containers.xarray.reading import XarrayContainer
+from ..spec.options import (
+    Column,
+    DetrendKind,
+    Errors,
+    Extrapolate,
+    KernelLike,
+    Length,
+    Rounding,
+    Span,
+    read_options,
+)
+from ..stl.options import Request
+from . import decomposition, verbs
+from .decomposition import Decomposition
+from .docstrings import XARRAY, documented
+from .fit import Fit
+
+
+@xr.register_dataarray_accessor("loess")
+@xr.register_dataset_accessor("loess")
+class XarrayAccessor(Generic[Like]):
+    """Local regression: `smooth`, `detrend`, `fit` and `decompose`."""
+
+    def __init__(self, data: Like) -> None:
+        self._data = cast("xr.DataArray | xr.Dataset", data)
+
+    @documented(XARRAY)
+    def smooth(
+        self,
+        dim: Hashable | None = None,
+        *,
+        span: Span = None,
+        neighbors: int | None = None,
+        bandwidth: Length | None = None,
+        degree: int = 2,
+        kernel: KernelLike = "tricube",
+        robust: bool | int = False,
+        weights: Column = None,
+        x: Column = None,
+        by: Column = None,
+        rounding: Rounding = "ceil",
+        fill: bool = False,
+        max_gap: Length | None = None,
+        extrapolate: Extrapolate = None,
+        min_count: int = 1,
+        center: bool = True,
+        cyclic: Length | None = None,
+        errors: Errors = "auto",
+        workers: int | None = None,
+        keep_attrs: bool | None = None,
+    ) -> Like:
+        """Smooth by local regression.
+
+        Examples
+        --------
+        >>> da = xr.DataArray([0.0, 3.0, 0.0, 3.0, 0.0], dims="t")
+        >>> da.loess.smooth("t", bandwidth=1, degree=0, kernel="uniform").values.tolist()
+        [1.5, 1.0, 2.0, 1.0, 1.5]
+        """
+        data: XarrayContainer[Like] = XarrayContainer(
+            self._data, dim, Roles(x, by, weights, cyclic), keep_attrs
+        )
+        options = read_options(
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
+            extrapolate, min_count, center, cyclic, errors, workers,
+        )  # fmt: skip
+        return verbs.smooth(data, options)
+
+    @documented(XARRAY)
+    def detrend(
+        self,
+        dim: Hashable | None = None,
+        *,
+        kind: DetrendKind = "additive",
+        span: Span = None,
+        neighbors: int | None = None,
+        bandwidth: Length | None = None,
+        degree: int = 2,
+        kernel: KernelLike = "tricube",
+        robust: bool | int = False,
+        weights: Column = None,
+        x: Column = None,
+        by: Column = None,
+        rounding: Rounding = "ceil",
+        fill: bool = False,
+        max_gap: Length | None = None,
+        extrapolate: Extrapolate = None,
+        min_count: int = 1,
+        center: bool = True,
+        cyclic: Length | None = None,
+        errors: Errors = "auto",
+        workers: int | None = None,
+        keep_attrs: bool | None = None,
+    ) -> Like:
+        """Remove the local regression from the data.
+
+        Examples
+        --------
+        >>> da = xr.DataArray([0.0, 3.0, 0.0, 3.0, 0.0], dims="t")
+        >>> da.loess.detrend("t", bandwidth=1, degree=0, kernel="uniform").values.tolist()
+        [-1.5, 2.0, -2.0, 2.0, -1.5]
+        """
+        data: XarrayContainer[Like] = XarrayContainer(
+            self._data, dim, Roles(x, by, weights, cyclic), keep_attrs
+        )
+        options = read_options(
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
+            extrapolate, min_count, center, cyclic, errors, workers,
+        )  # fmt: skip
+        return verbs.detrend(data, options, kind)
+
+    @documented(XARRAY)
+    def fit(
+        self,
+        dim: Hashable | None = None,
+        *,
+        span: Span = None,
+        neighbors: int | None = None,
+        bandwidth: Length | None = None,
+        degree: int = 2,
+        kernel: KernelLike = "tricube",
+        robust: bool | int = False,
+        weights: Column = None,
+        x: Column = None,
+        by: Column = None,
+        rounding: Rounding = "ceil",
+        fill: bool = False,
+        max_gap: Length | None = None,
+        extrapolate: Extrapolate = None,
+        min_count: int = 1,
+        center: bool = True,
+        cyclic: Length | None = None,
+        errors: Errors = "auto",
+        workers: int | None = None,
+        keep_attrs: bool | None = None,
+    ) -> Fit[Like, xr.Dataset]:
+        """Fit a local regression, for predictions, slopes, intervals and plots.
+
+        Examples
+        --------
+        >>> fit = xr.DataArray(range(20), dims="t").loess.fit(degree=1)
+        >>> fit.change(5, 15)["estimate"].round(6).item()
+        10.0
+        """
+        data: XarrayContainer[Like] = XarrayContainer(
+            self._data, dim, Roles(x, by, weights, cyclic), keep_attrs, own=True
+        )
+        options = read_options(
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
+            extrapolate, min_count, center, cyclic, errors, workers,
+        )  # fmt: skip
+        return Fit(data, options)
+
+    @documented(XARRAY)
+    def decompose(
+        self,
+        dim: Hashable | None = None,
+        *,
+        period: Length | Sequence[Length] | None = None,
+        seasonal: int | str | Sequence[int | str] | None = None,
+        trend: int | None = None,
+        low_pass: int | None = None,
+        seasonal_degree: int = 1,
+        trend_degree: int = 1,
+        low_pass_degree: int = 1,
+        robust: bool | int = False,
+        passes: int | None = None,
+        x: Column = None,
+        by: Column = None,
+        workers: int | None = None,
+        keep_attrs: bool | None = None,
+    ) -> Decomposition[Like]:
+        """Split into trend, seasons and residuals by STL, or MSTL for several periods.
+
+        Examples
+        --------
+        >>> da = xr.DataArray([11.0, 9.0] * 6, dims="t")
+        >>> da.loess.decompose(period=2).seasonal.round(6).values.tolist()[:4]
+        [1.0, -1.0, 1.0, -1.0]
+        """
+        stl = Request(
+            period, seasonal, trend, low_pass, seasonal_degree, trend_degree, low_pass_degree,
+            robust, passes, workers,
+        )  # fmt: skip
+        return decomposition.decompose(
+            lambda own: XarrayContainer(self._data, dim, Roles(x, by), keep_attrs, own), stl
+        )

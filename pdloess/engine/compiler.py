@@ -1,0 +1,50 @@
+"""Loading Numba on first need, and doing without it if it is switched off or broken."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import threading
+from functools import cache
+
+#: Why Numba is not used, once it has failed.
+failures: list[str] = []
+#: Held across a fork: a child made amid an import or a compilation would wait for it for ever.
+_locks = [threading.RLock()]
+
+
+class CompilerError(Exception):
+    """Numba could not be imported, or could not compile a kernel."""
+
+
+def load() -> bool:
+    """Import the kernels, unless they cannot be used. They do not run as plain Python."""
+    config = getattr(sys.modules.get("numba"), "config", None)
+    if failures or int(getattr(config, "DISABLE_JIT", os.environ.get("NUMBA_DISABLE_JIT", 0))):
+        return False
+    _import_kernels()
+    return True
+
+
+@cache
+def _import_kernels() -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_acquire, after_in_parent=_release, after_in_child=_release)
+    with _locks[0]:
+        try:
+            _locks.append(importlib.import_module("numba.core.compiler_lock").global_compiler_lock)
+            for module in ("search", "stack", "refit", "shared"):
+                importlib.import_module(f".line.{module}", __package__)
+        except Exception as error:
+            raise CompilerError(repr(error)) from error
+
+
+def _acquire() -> None:
+    for lock in _locks:
+        lock.acquire()
+
+
+def _release() -> None:
+    for lock in _locks:
+        lock.release()

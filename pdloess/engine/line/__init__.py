@@ -1,0 +1,1 @@
+"""Windows and solvers for one predictor. `smoother` is the way in."""

@@ -1,0 +1,71 @@
+"""Blocks: runs of targets within about h of each other.
+
+A block has one centre for its power sums, and one anchor row that lies in all of its windows.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..segments import Array
+from ..simd.jit import entry, frozen, step
+from ..terms import Variant
+from .normal import Frame
+from .windows import Windows
+
+#: The widest block, in units of h. Each block sums its rows afresh, but in a wider one the kernel's
+#: expansion cancels more. That of a variance is squared, and so cancels sooner.
+BLOCK_WIDTH, VARIANCE_BLOCK_WIDTH = 0.8, 0.4
+_EPSILON = float(np.finfo(float).eps)
+
+
+def block_width(variant: Variant) -> float:
+    return VARIANCE_BLOCK_WIDTH if variant.variance else BLOCK_WIDTH
+
+
+def find_blocks(windows: Windows) -> Array:
+    """Where each block starts, and where the last one ends."""
+    starts = np.zeros(len(windows.x0) + 1, np.int64)
+    return starts[: _mark_blocks(frozen(windows), starts) + 1]
+
+
+@entry
+def _mark_blocks(windows: Windows, starts: Array) -> int:
+    count, stop = 0, len(windows.x0)
+    while starts[count] < stop:
+        starts[count + 1] = block_end(windows, starts[count], stop, BLOCK_WIDTH)
+        count += 1
+    return count
+
+
+@step
+def block_end(windows: Windows, first: int, stop: int, width: float) -> int:
+    x0, h, lo, mid, hi, _, flat, _ = windows
+    shared = min(mid[first], hi[first] - 1)
+    narrowest = h[first]
+    for i in range(np.uint64(first + 1), np.uint64(stop)):
+        before = i - np.uint64(1)
+        narrowest = min(narrowest, h[i])
+        if (
+            (lo[i] > shared)
+            | (x0[i] - x0[first] > width * narrowest)
+            | (flat[i] != flat[first])
+            | (lo[i] < lo[before])
+            | (mid[i] < mid[before])
+            | (hi[i] < hi[before])
+        ):
+            return np.int64(i)  # type: ignore[return-value]
+    return stop
+
+
+@step
+def frame_of(
+    x: Array, windows: Windows, first: int, last: int, level: float, y_range: float
+) -> Frame:
+    start, stop = windows.lo[first], windows.hi[last]
+    centre = windows.x0[first] / 2 + windows.x0[last] / 2
+    scale = 1 / windows.h[first]
+    extent = max(centre - x[start], x[stop - 1] - centre) * scale
+    # Errors grow like a random walk over the partial sums that a long window adds up.
+    rounding = _EPSILON * (1 + np.sqrt(stop - start) / 64)
+    return Frame(centre, scale, level, y_range, rounding, extent)

@@ -1,0 +1,179 @@
+"""A tree of panels that lets a refit read O(log n) rows instead of a whole window.
+
+A panel stands in for a run of rows. It holds weights at Chebyshev nodes across the run, chosen so
+that any polynomial the fit needs has the same weighted sum over the nodes as over the rows.
+Level 0 covers `LEAF` rows with each panel, and each further level twice as many.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import threads
+from ..polynomials import Value, dot
+from ..segments import Array, offsets_of, slices
+from ..simd.jit import entry, frozen, step
+from ..simd.lanes import WIDTH, Constant, Index, Lanes, Memory, Sum, loop, totals, traced, where
+from ..terms import Rows, Variant
+from .moments import channel_sizes
+
+LEAF_BITS = 6
+LEAF = 2**LEAF_BITS
+#: A panel's fields: whether it is sound, its centre, a y of its rows and their total weight.
+SOUND, CENTRE, LEVEL, MASS, HEADER = 0, 1, 2, 3, WIDTH
+#: Then one run for each of: node - centre, weight, weight * (y - level), noise.
+OFFSET, WEIGHT, DEVIATION, NOISE = range(4)
+
+#: A panel is sound if its weight is spread enough that sums over its nodes lose under 3 digits.
+_LEAST_PIVOT = 1e-3
+_SLICE = 2**11
+
+
+class Panels(NamedTuple):
+    #: One panel to a row.
+    table: Array
+    #: Where each level starts in `table`.
+    levels: Array
+
+
+def node_count(variant: Variant) -> int:
+    return max(*channel_sizes(variant), 2 * variant.degree + 3)
+
+
+def field(variant: Variant, number: int) -> int:
+    """Where a panel's run `number` starts."""
+    return HEADER + number * -(-node_count(variant) // WIDTH) * WIDTH
+
+
+def no_panels() -> Panels:
+    return Panels(np.empty((0, 0)), np.zeros(1, np.int64))
+
+
+def build(rows: Rows, variant: Variant, workers: int | None) -> Panels:
+    counts = [len(rows.x) >> bits for bits in range(LEAF_BITS, len(rows.x).bit_length())]
+    levels = offsets_of(np.array(counts, np.int64))
+    panels = Panels(np.empty((levels[-1], field(variant, NOISE + variant.variance))), levels)
+    compiled, rows = _build_for(variant), frozen(rows)
+    for level, count in enumerate(counts):
+        jobs = [(level, part.start, part.stop) for part in slices(count, _SLICE)]
+        threads.run(
+            lambda job: compiled(rows, panels, *job, np.empty((NOISE + 1, LEAF))), jobs, workers
+        )
+    return panels
+
+
+def _chebyshev(t: Lanes, count: int) -> list[Value]:
+    values = [1.0, t]
+    while len(values) < count:
+        values.append(2.0 * t * values[-1] - values[-2])
+    return values[:count]
+
+
+@traced
+def _compress(
+    code: Constant, source: Memory, count: Index, radius: Lanes, table: Memory, panel: Index
+) -> None:
+    """Move the weights of `count` points onto a panel's nodes. Lanes are points."""
+    variant = Variant.decode(code)
+    size = node_count(variant)
+    nodes = np.cos(np.pi * (np.arange(size) + 0.5) / size)
+    # The discrete cosine transform from Chebyshev moments to weights at the nodes.
+    transform = 2 / size * np.polynomial.chebyshev.chebvander(nodes, size - 1)
+    transform[:, 0] /= 2
+    scale = where(radius > 0.0, 1.0 / radius, 0.0)
+    for part in range(0, size, WIDTH):
+        offsets = radius * Lanes.of(nodes[part : part + WIDTH])
+        table.store(panel + field(variant, OFFSET) + part, offsets)
+
+    for channel in range(WEIGHT, NOISE + variant.variance):
+        sums = [Sum() for _ in range(size)]
+        with loop(0, count, WIDTH) as point:
+            t = source.load(point, count - point) * scale
+            term = source.load(point + channel * LEAF, count - point)
+            for total, value in zip(sums, _chebyshev(t, size)):
+                total.add(term * value)
+        moments = [
+            vector.lane(j) for vector in totals([s.value for s in sums]) for j in range(WIDTH)
+        ]
+        for part in range(0, size, WIDTH):
+            columns = (Lanes.of(column) for column in transform[part : part + WIDTH].T)
+            table.store(panel + field(variant, channel) + part, dot(columns, moments))
+        if channel == WEIGHT:
+            least = _least_pivot(moments, variant.degree + 2)
+            table.store(panel + SOUND, where(least > _LEAST_PIVOT * moments[0], 1.0, 0.0))
+
+
+def _least_pivot(moments: list[Lanes], terms: int) -> Lanes:
+    """How well weight fills a panel. Where it bunches up, sums over the nodes would cancel."""
+    gram = [
+        [(moments[i + j] + moments[abs(i - j)]) * 0.5 for j in range(terms)] for i in range(terms)
+    ]
+    least = gram[0][0]
+    while len(gram) > 1:
+        top, inverse = gram[0], 1.0 / gram[0][0]
+        gram = [[c - row[0] * inverse * t for c, t in zip(row[1:], top[1:])] for row in gram[1:]]
+        least = where(gram[0][0] < least, gram[0][0], least)
+    return least
+
+
+@step
+def _copy_rows(rows: Rows, start: int, centre: float, source: Array) -> tuple[float, float]:
+    """Lay out a leaf's rows for `_compress`, and return their level and mass."""
+    x, y, weight, noise = rows
+    level = heaviest = mass = 0.0
+    for j in range(LEAF):
+        w = weight[(start + j) * (len(weight) > 1)]
+        source[OFFSET, j], source[WEIGHT, j] = x[start + j] - centre, w
+        source[NOISE, j] = noise[(start + j) * (len(noise) > 1)]
+        mass += w
+        if w > heaviest:
+            level, heaviest = y[start + j], w
+    for j in range(LEAF):
+        source[DEVIATION, j] = source[WEIGHT, j] * (y[start + j] - level)
+    return level, mass
+
+
+@step
+def _copy_children(
+    table: Array, first: int, nodes: int, run: int, centre: float, source: Array
+) -> tuple[float, float]:
+    """Lay out two panels' nodes for `_compress`, and return their level and mass."""
+    level = table[first + (table[first + 1, MASS] > table[first, MASS]), LEVEL]
+    for child in range(first, first + 2):
+        for node in range(nodes):
+            j = (child - first) * nodes + node
+            for channel in range((table.shape[1] - HEADER) // run):
+                source[channel, j] = table[child, HEADER + channel * run + node]
+            source[OFFSET, j] += table[child, CENTRE] - centre
+            source[DEVIATION, j] += source[WEIGHT, j] * (table[child, LEVEL] - level)
+    return level, table[first, MASS] + table[first + 1, MASS]
+
+
+@cache
+def _build_for(variant: Variant) -> Callable[..., Any]:
+    code, nodes, run = variant.code, node_count(variant), field(variant, 1) - HEADER
+
+    def build(rows: Rows, panels: Panels, level: int, start: int, stop: int, source: Array) -> None:
+        table, levels = panels
+        for number in range(start, stop):
+            row, panel = number * LEAF << level, levels[level] + number
+            # A panel that straddles two series is never used, so its contents do not matter.
+            low, high = rows.x[row], rows.x[row + (LEAF << level) - 1]
+            centre = low / 2 + high / 2
+            if level == 0:
+                y, mass = _copy_rows(rows, row, centre, source)
+            else:
+                child = levels[level - 1] + 2 * number
+                y, mass = _copy_children(table, child, nodes, run, centre, source)
+            count = 2 * nodes if level else LEAF
+            radius = max(high - centre, centre - low)
+            _compress(code, source, count, radius, table, panel * table.shape[1])
+            table[panel, CENTRE], table[panel, LEVEL], table[panel, MASS] = centre, y, mass
+            if low == high or mass == 0:
+                table[panel, SOUND] = 1.0
+
+    return entry(build, code)

@@ -1,0 +1,214 @@
+"""Fits by orthogonalisation, for short windows and for those the sweep does not trust."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import threads
+from ..polynomials import Polynomial, Value, dot, next_orthogonal
+from ..segments import Array, slices
+from ..simd.jit import entry, frozen, step
+from ..simd.lanes import WIDTH, Constant, Index, Lanes, Memory, Sum, loop, traced, where
+from ..terms import Local, Rows, Variant, reciprocal
+from . import panels as tree
+from .panels import LEAF, LEAF_BITS, SOUND, Panels
+from .results import Estimate, Targets
+from .windows import Windows
+
+_SLICE = 2**14
+#: How far the edges of the windows that share a pass may differ, in rows.
+_SLACK = 128
+
+
+def refit(
+    rows: Rows, windows: Windows, variant: Variant, deriv: int, out: Local, workers: int | None
+) -> None:
+    widths = windows.hi - windows.lo
+    # The tree costs about as much as reading every row a few times.
+    if widths.max() > 4 * LEAF and widths.sum(dtype=np.int64) > 8 * len(rows.x):
+        panels = tree.build(rows, variant, workers)
+    else:
+        panels = tree.no_panels()
+    compiled, inputs = _refit_for(variant), (frozen(rows), panels, frozen(windows))
+
+    def refit_slice(part: slice) -> None:
+        ranges, chosen = np.empty((2, 2 * len(panels.table) + 2), np.int64)
+        compiled(*inputs, part.start, part.stop, deriv, out, ranges, chosen)
+
+    threads.run(refit_slice, slices(len(widths), _SLICE), workers)
+
+
+class _Point(NamedTuple):
+    """A row or a panel's node, as each of eight targets sees it."""
+
+    t: Lanes
+    kernel_weight: Lanes
+    weight: Lanes
+    level: Lanes
+    #: ``weight * (y - level)``
+    deviation: Value
+    noise: Value
+
+
+@traced
+def _orthogonalise(
+    code: Constant,
+    rows: Rows[Memory],
+    table: Memory,
+    cover: tuple[Memory, Index, Memory, Index],
+    windows: Windows[Memory],
+    first: Index,
+    count: Index,
+    deriv: Index,
+    out: Local[Memory],
+) -> None:
+    """Fit up to eight targets, with one pass over `cover` for each term. Lanes are targets."""
+    variant = Variant.decode(code)
+    targets = Targets(windows, first, count)
+    x0, lo, hi = (targets.load(name) for name in ("x0", "lo", "hi"))
+    scale = 1.0 / targets.load("h")
+    sloped = where(targets.load("flat") > 0.0, 0.0, 1.0)
+    ranges, range_count, panels, panel_count = cover
+
+    def total(terms: Callable[[_Point], list[Lanes]], number: int) -> list[Lanes]:
+        sums = [Sum() for _ in range(number)]
+
+        def add(point: _Point) -> None:
+            for running, term in zip(sums, terms(point)):
+                running.add(term)
+
+        with loop(0, range_count) as j, loop(ranges.index(2 * j), ranges.index(2 * j + 1)) as row:
+            inside = (lo <= row) & (hi > row)
+            t = where(inside, (rows.x[row] - x0) * scale, 0.0)
+            k = where(inside, variant.kernel(abs(t) * sloped), 0.0)
+            weight, noise = rows.weight.item_or_only(row), rows.noise.item_or_only(row)
+            add(_Point(t, k, weight, rows.y[row], 0.0, noise))
+        with loop(0, panel_count) as j:
+            panel = panels.index(j) * table.row_length
+            centre, level = table[panel + tree.CENTRE] - x0, table[panel + tree.LEVEL]
+            with loop(panel, panel + tree.node_count(variant)) as node:
+                fields = range(tree.NOISE + variant.variance)
+                offset, weight, deviation, *noises = (
+                    table[node + tree.field(variant, f)] for f in fields
+                )
+                t = (centre + offset) * scale
+                k = Lanes.of(variant.kernel(abs(t) * sloped))
+                add(_Point(t, k, weight, level, deviation, sum(noises)))
+        return [running.value for running in sums]
+
+    centres: list[Lanes] = []
+    ratios: list[Lanes] = []
+    coefficients: list[Lanes] = []
+
+    def basis_at(t: Lanes) -> list[Value]:
+        values = [0.0, 1.0]
+        for centre, ratio in zip(centres, ratios):
+            values.append((t - centre) * values[-1] - ratio * values[-2])
+        return values[1:]
+
+    def newest_term(point: _Point) -> list[Lanes]:
+        values = basis_at(point.t)
+        q = values[-1]
+        norm = point.kernel_weight * q * point.weight * q
+        # Projecting what the lower terms leave, not y itself, keeps a short column accurate.
+        rest = point.level
+        for coefficient, value in zip(coefficients, values):
+            rest = rest - coefficient * value
+        y = point.kernel_weight * (point.weight * rest + point.deviation)
+        return [norm, norm * point.t, y * q, y]
+
+    basis: list[Polynomial] = [[1.0]]
+    norms, inverses, projections = [], [], []
+    for j in range(variant.degree + 1):
+        norm, moment, projection, remainder = total(newest_term, 4)
+        norms.append(norm)
+        inverses.append(reciprocal(norm))
+        projections.append(projection)
+        coefficients.append(projection * inverses[j])
+        if j == 1:
+            projections[0] = remainder  # what rounding left in the mean
+        if j < variant.degree:
+            centres.append(moment * inverses[j])
+            ratios.append(norm * inverses[j - 1])
+            basis.append(next_orthogonal(basis, centres[j], ratios[j]))
+    if variant.degree == 0:
+        projections[0] = total(newest_term, 4)[-1]
+    estimate = Estimate(targets, basis, norms, inverses, scale, deriv)
+
+    def squared_share(point: _Point) -> list[Lanes]:
+        share = point.kernel_weight * dot(estimate.gains, basis_at(point.t))
+        return [share * point.noise * share]
+
+    variance = total(squared_share, 1)[0] if variant.variance else None
+    estimate.store(out, projections, coefficients[0], variance)
+
+
+@step
+def _group_end(windows: Windows, first: int, stop: int) -> int:
+    lo, mid, hi = windows.lo, windows.mid, windows.hi
+    for i in range(first + 1, min(first + WIDTH, stop)):
+        moved = lo[i] - lo[first] + mid[i] - mid[first] + hi[i] - hi[first]
+        if moved > _SLACK or lo[i] < lo[i - 1] or mid[i] < mid[i - 1] or hi[i] < hi[i - 1]:
+            return i
+    return min(first + WIDTH, stop)
+
+
+@step
+def _cover(
+    panels: Panels, windows: Windows, first: int, last: int, ranges: Array, chosen: Array
+) -> tuple[int, int]:
+    """Cover some windows with sound panels where they all agree, and with rows elsewhere."""
+    table, levels = panels
+    range_count = panel_count = 0
+    ranges[0] = windows.lo[first]
+    for side in range(2 if len(table) else 0):
+        start = windows.mid[last] if side else windows.lo[last]
+        stop = windows.hi[first] if side else windows.mid[first]
+        leaf, end = (start + LEAF - 1) >> LEAF_BITS, stop >> LEAF_BITS
+        while leaf < end:
+            level, best = 0, -1
+            while leaf & ((1 << level) - 1) == 0 and leaf + (1 << level) <= end:
+                if table[levels[level] + (leaf >> level), SOUND]:
+                    best = level
+                level += 1
+            if best < 0:
+                leaf += 1
+                continue
+            if ranges[2 * range_count] < leaf * LEAF:
+                ranges[2 * range_count + 1] = leaf * LEAF
+                range_count += 1
+            chosen[panel_count] = levels[best] + (leaf >> best)
+            panel_count += 1
+            leaf += 1 << best
+            ranges[2 * range_count] = leaf * LEAF
+    ranges[2 * range_count + 1] = windows.hi[last]
+    return range_count + 1, panel_count
+
+
+@cache
+def _refit_for(variant: Variant) -> Callable[..., Any]:
+    code = variant.code
+
+    def refit(
+        rows: Rows,
+        panels: Panels,
+        windows: Windows,
+        start: int,
+        stop: int,
+        deriv: int,
+        out: Local,
+        ranges: Array,
+        chosen: Array,
+    ) -> None:
+        while start < stop:
+            end = _group_end(windows, start, stop)
+            range_count, panel_count = _cover(panels, windows, start, end - 1, ranges, chosen)
+            cover = ranges, range_count, chosen, panel_count
+            _orthogonalise(code, rows, panels.table, cover, windows, start, end - start, deriv, out)
+            start = end
+
+    return entry(refit, code)

@@ -1,0 +1,163 @@
+"""The way into the engine: windows and local fits for a batch of series, by any route."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..caching import cached
+from ..routes import Method, Route
+from ..segments import Array, Points, ranges
+from ..terms import Local, Rows, Variant, Wanted
+from . import cycles, direct
+from .windows import Nearest, Radius, Window, Windows, search
+
+if TYPE_CHECKING:
+    from .shared import SharedSmoother
+
+_ONE = np.ones(1)
+
+
+class Smoother:
+    """Local regression on fixed rows. A weight or variance of None is 1 for every row."""
+
+    def __init__(self, rows: Points, method: Method, window: Window) -> None:
+        if isinstance(window, Radius):
+            # A wider window changes no weight, and powers of (x - x0) / h would underflow.
+            widest = 1e18 * float(np.abs(rows.ends()).max())
+            window = Radius(min(window.h, widest or window.h))
+        self.rows, self.method, self.window = rows, method, window
+        #: The rows that windows refer to, and if they are not `rows`, which row each one is.
+        self.source: Array | None
+        self.unrolled, self.source = (
+            (rows, None) if method.period is None else cycles.unroll(rows, method.period, window)
+        )
+
+    @cached
+    def _alike(self) -> int:
+        """The number of series if all have the same x and window, or else 1."""
+        count, ks = len(self.rows.counts), self.window if isinstance(self.window, Nearest) else ()
+        same = count > 1 and all(_repeats(a, count) for a in (self.rows.counts, *ks, self.rows.x))
+        return count if same else 1
+
+    def windows(self, targets: Points) -> Windows:
+        method, window, alike = self.method, self.window, self._alike
+        if alike > 1 and _repeats(targets.counts, alike) and _repeats(targets.x, alike):
+            window = Nearest(window.k[:1]) if isinstance(window, Nearest) else window
+            first = Smoother(self.rows.first(), method, window).windows(targets.first())
+            return first.repeated(targets.x, self.unrolled.starts)
+        if method.compiled:
+            from . import search as compiled
+
+            windows = compiled.search(self.unrolled, targets, window, method)
+        else:
+            windows = search(self.unrolled, targets, window, method)
+        if method.period is not None:
+            cycles.count_once(windows, targets, self.rows, self.unrolled, method.period)
+        if isinstance(window, Nearest) and not method.polynomial and method.kernel(_ONE)[0] == 0:
+            # Only by trying it can we tell that a callable kernel vanishes on a whole window.
+            weight = self.fit(windows, self.rows.x, None, Wanted(weight=True)).weight
+            windows.flat[weight == 0] = True
+        return windows
+
+    def unroll(self, values: Array | None) -> Array:
+        """Values of `rows` as values of `unrolled`. Solvers take a lone 1 for all rows."""
+        return _ONE if values is None else values if self.source is None else values[self.source]
+
+    def fit(
+        self,
+        windows: Windows,
+        y: Array,
+        weight: Array | None,
+        wanted: Wanted,
+        variance: Array | None = None,
+    ) -> Local:
+        """Fit every window, given each row's y, weight and variance."""
+        method, noise = self.method, None
+        if not len(windows.x0):
+            return Local.empty(0, method.degree, wanted)
+        if wanted.variance and weight is not None:
+            noise = weight * (weight if variance is None else weight * variance)
+        elif wanted.variance:
+            noise = variance
+        rows = Rows(self.unrolled.x, *map(self.unroll, (y, weight, noise)))
+        alike = self._alike if self._alike > 1 and self._have_same_targets(windows) else 1
+        route = method.route(len(y), _widest(windows), alike=alike, variance=wanted.variance)
+        if route in (Route.DIRECT, Route.REFIT):
+            return self._orthogonalise(route, rows, windows, wanted)
+
+        from . import stack, sweep
+
+        out, variant = Local.empty(len(windows.x0), method.degree, wanted), self._variant(wanted)
+        if route is Route.STACK:
+            first = windows.take(slice(len(windows.x0) // alike))
+            trusted = stack.sweep_stack(rows, first, alike, variant, wanted.deriv, out)
+        else:
+            trusted = sweep.sweep(rows, windows, variant, wanted.deriv, out, method.workers)
+        if not trusted.any():
+            return self._orthogonalise(Route.REFIT, rows, windows, wanted)
+        if not trusted.all():
+            index = np.flatnonzero(~trusted)
+            out.put(index, self._orthogonalise(Route.REFIT, rows, windows.take(index), wanted))
+        return out
+
+    def _variant(self, wanted: Wanted) -> Variant:
+        return Variant(self.method.kernel, self.method.degree, wanted.variance)  # type: ignore[arg-type]
+
+    def _have_same_targets(self, windows: Windows) -> bool:
+        if not _repeats(windows.x0, self._alike):
+            return False
+        lo = windows.lo.reshape(self._alike, -1)
+        return all(_repeats(lo[:, end] - self.unrolled.starts, self._alike) for end in (0, -1))
+
+    def _orthogonalise(self, route: Route, rows: Rows, windows: Windows, wanted: Wanted) -> Local:
+        method, distinct = self.method, windows.distinct()
+        if np.count_nonzero(distinct) < 0.8 * len(distinct):  # fit each run of tied targets once
+            first = np.flatnonzero(distinct)
+            once = self._orthogonalise(route, rows, windows.take(first), wanted)
+            repeats = np.diff(first, append=len(distinct))
+            return Local(*(np.repeat(a, repeats, axis=-1) if a.size else a for a in once))
+        if route is Route.DIRECT:
+            return direct.fit(rows, windows, method, wanted)
+
+        from . import refit
+
+        out = Local.empty(len(distinct), method.degree, wanted)
+        refit.refit(rows, windows, self._variant(wanted), wanted.deriv, out, method.workers)
+        return out
+
+    def share(
+        self, windows: Windows, weight: Array | None, series: int, deriv: int = 0, factor: float = 1
+    ) -> SharedSmoother | None:
+        """These estimates as a function of y, unless `series` are quicker to fit one by one."""
+        from .shared import SharedSmoother
+
+        shared, rows = SharedSmoother(self, windows, weight, deriv, factor), len(self.rows.x)
+        dense = 2 * shared.dense_size / (rows + len(windows.x0))
+        route = self.method.route(rows, 0, alike=series, same_weights=True, dense=dense)
+        return shared if route is Route.SHARED else None
+
+    def shares(self, windows: Windows, weight: Array | None, deriv: int) -> Array:
+        """The share of each of a window's rows in its estimate, for all windows end to end."""
+        rows = Rows(self.unrolled.x, _ONE, self.unroll(weight), _ONE)
+        return direct.operator(rows, windows, self.method, deriv)
+
+    def members(self, windows: Windows) -> Array:
+        """The rows that `shares` belong to."""
+        members = ranges(windows.lo, windows.hi - windows.lo)
+        return members if self.source is None else self.source[members]
+
+
+def _widest(windows: Windows) -> int:
+    """The rows in the widest window. If a sample shows that to be many, the sample will do."""
+    sampled = int((windows.hi[::1024] - windows.lo[::1024]).max())
+    return sampled if sampled > 64 else int((windows.hi - windows.lo).max())
+
+
+def _repeats(values: Array, times: int) -> bool:
+    """Whether `values` is one run, repeated."""
+    if len(values) % times:
+        return False
+    table = values.reshape(times, len(values) // times)
+    return bool((table[-1] == table[0]).all() and (table == table[0]).all())

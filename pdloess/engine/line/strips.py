@@ -1,0 +1,259 @@
+"""The kernel of the shared smoother. Lanes are series, taken a strip at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import accumulate
+from operator import mul
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from .. import threads
+from ..polynomials import dot
+from ..segments import Array, Field, slices
+from ..simd.jit import aligned, entry, frozen, step
+from ..simd.lanes import (
+    WIDTH,
+    Constant,
+    Index,
+    Lanes,
+    Memory,
+    Sum,
+    loop,
+    traced,
+    transpose,
+    unless,
+    when,
+    where,
+)
+from .outwards import sum_outwards
+
+STRIP = 4 * WIDTH
+_PARTS = range(0, STRIP, WIDTH)
+_JOB_STEPS = 2**15
+
+
+class View(NamedTuple, Generic[Field]):
+    """Value i of series s is ``memory[series[s] + positions[i]]``."""
+
+    memory: Field
+    series: Field
+    positions: Field
+
+
+class Sweep(NamedTuple, Generic[Field]):
+    """Estimates as dot products with the power sums to the left edge, target and right edge."""
+
+    x: Field
+    weight: Field
+    blocks: Field
+    centre: Field
+    scale: Field
+    lo: Field
+    mid: Field
+    hi: Field
+    #: By edge, target and power.
+    coefficients: Field
+
+    @classmethod
+    def empty(cls) -> Sweep:
+        none, (lo, mid, hi) = np.empty(0), np.empty((3, 0), np.int32)
+        return Sweep(
+            none, none, np.zeros(1, np.int64), none, none, lo, mid, hi, np.empty((3, 0, 1))
+        )
+
+
+class Dense(NamedTuple, Generic[Field]):
+    """Estimates as weighted sums of the rows from `lo` on."""
+
+    lo: Field
+    offsets: Field
+    shares: Field
+
+
+def smooth(
+    source: View,
+    rows: int,
+    sink: View,
+    plan: tuple[Sweep, Dense],
+    minuends: Array,
+    keep_level: bool,
+    workers: int | None,
+) -> Array:
+    """Write the estimates from the first `rows` positions of `source`, and count finite values.
+
+    `minuends` are the positions in `source` to subtract the estimates from, if any.
+    """
+    sweep, dense = plan
+    compiled, finite = _kernel_for(sweep.coefficients.shape[-1]), np.empty(len(source.series))
+    inputs = frozen(source), rows, sink, frozen(sweep), frozen(dense), minuends, float(keep_level)
+
+    def smooth_slice(part: slice) -> None:
+        scratch = (aligned(len(view.positions) * STRIP) for view in (source, sink))
+        compiled(*inputs, part.start, part.stop, finite, *scratch)
+
+    work = len(source.positions) + len(sink.positions) + len(dense.shares) // 32
+    threads.run(smooth_slice, slices(len(finite), STRIP * max(1, _JOB_STEPS // work)), workers)
+    return finite
+
+
+@traced
+def _read(source: View[Memory], first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
+    """Copy a strip of series into `strip`, a row at a time.
+
+    Whole vectors move at once if the series are `adjacent` in memory, or for the first `runs`
+    positions, which are.
+    """
+    memory, series, positions = source
+    with when(adjacent), loop(0, positions.size) as row:
+        start = series.index(first) + positions.index(row)
+        for part in _PARTS:
+            strip.store(row * STRIP + part, memory.load(start + part))
+    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
+        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
+        with loop(0, runs, WIDTH) as row:
+            square = transpose([memory.load(start + positions.index(row)) for start in starts])
+            for ahead, values in enumerate(square):
+                strip.store((row + ahead) * STRIP + eight, values)
+        with loop(runs, positions.size) as row:
+            values = memory.gather([start + positions.index(row) for start in starts])
+            strip.store(row * STRIP + eight, values)
+
+
+@traced
+def _write(sink: View[Memory], first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
+    """The reverse of `_read`."""
+    memory, series, positions = sink
+    with when(adjacent), loop(0, positions.size) as row:
+        start = series.index(first) + positions.index(row)
+        for part in _PARTS:
+            memory.store(start + part, strip.load(row * STRIP + part))
+    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
+        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
+        with loop(0, runs, WIDTH) as row:
+            square = transpose(
+                [strip.load((row + ahead) * STRIP + eight) for ahead in range(WIDTH)]
+            )
+            for start, values in zip(starts, square):
+                memory.store(start + positions.index(row), values)
+        with loop(runs, positions.size) as row:
+            places = [start + positions.index(row) for start in starts]
+            memory.scatter(places, strip.load(row * STRIP + eight))
+
+
+@traced
+def _count_finite(strip: Memory, rows: Index, finite: Memory, first: Index) -> None:
+    counts = [Sum() for _ in _PARTS]
+    with loop(0, rows) as row:
+        for part, count in zip(_PARTS, counts):
+            count.add(where(abs(strip.load(row * STRIP + part)) < np.inf, 1.0, 0.0))
+    for part, count in zip(_PARTS, counts):
+        finite.store(first + part, count.value)
+
+
+@traced
+def _sweep_block(
+    terms: Constant,
+    sweep: Sweep[Memory],
+    block: Index,
+    keep: Lanes,
+    strip: Memory,
+    part: Index,
+    out: Memory,
+) -> None:
+    """One block's estimates for eight series."""
+    first, stop = sweep.blocks.index(block), sweep.blocks.index(block + 1)
+    level = strip.load(sweep.lo.index(stop - 1) * STRIP + part)
+    centre, scale = sweep.centre[block], sweep.scale[block]
+
+    def row_terms(row: Index) -> Iterator[Lanes]:
+        t = (sweep.x[row] - centre) * scale
+        term = sweep.weight[row] * (strip.load(row * STRIP + part) - level)
+        return accumulate([t] * (terms - 1), mul, initial=term)
+
+    def gather(side: int, target: Index, sums: list[Lanes]) -> None:
+        entry, place = (sweep.lo.size * side + target) * terms, target * STRIP + part
+        share = dot((sweep.coefficients[entry + m] for m in range(terms)), sums)
+        out.store(place, share + (out.load(place) if side else level * keep))
+
+    sum_outwards((sweep.lo, sweep.mid, sweep.hi), first, stop, terms, row_terms, gather)
+
+
+@traced
+def _weigh(dense: Dense[Memory], keep: Lanes, strip: Memory, out: Memory, first: Index) -> None:
+    with loop(0, dense.lo.size) as target:
+        start, stop = dense.offsets.index(target), dense.offsets.index(target + 1)
+        lo = dense.lo.index(target)
+        with when(stop - start):
+            levels = [strip.load(lo * STRIP + part) for part in _PARTS]
+            sums = [Sum() for _ in _PARTS]
+            with loop(start, stop) as entry:
+                row = (lo + entry - start) * STRIP
+                for part, total, level in zip(_PARTS, sums, levels):
+                    total.add(dense.shares[entry] * (strip.load(row + part) - level))
+            for part, total, level in zip(_PARTS, sums, levels):
+                out.store((first + target) * STRIP + part, total.value + level * keep)
+
+
+@traced
+def _finish(
+    strip: Memory, minuends: Memory, finite: Memory, first: Index, rows: Index, out: Memory
+) -> None:
+    """Subtract the estimates if asked, and blank those of incomplete series."""
+    with loop(0, out.size, STRIP) as row:
+        for part in _PARTS:
+            incomplete = finite.load(first + part) < rows
+            out.store(row + part, where(incomplete, np.nan, out.load(row + part)))
+    with loop(0, minuends.size) as target:
+        for part in _PARTS:
+            y = strip.load(minuends.index(target) * STRIP + part)
+            out.store(target * STRIP + part, y - out.load(target * STRIP + part))
+
+
+@step
+def _consecutive(offsets: Array, first: int, stop: int) -> int:
+    """How many offsets from `first` on come in whole vectors of neighbours."""
+    for j in range(first, stop):
+        if offsets[j] != offsets[first] + j - first:
+            return (j - first) // WIDTH * WIDTH
+    return (stop - first) // WIDTH * WIDTH
+
+
+@cache
+def _kernel_for(terms: int) -> Callable[..., Any]:
+    def smooth_strips(
+        source: View,
+        rows: int,
+        sink: View,
+        sweep: Sweep,
+        dense: Dense,
+        minuends: Array,
+        keep_level: float,
+        start: int,
+        stop: int,
+        finite: Array,
+        strip: Array,
+        out: Array,
+    ) -> None:
+        source_runs = _consecutive(source.positions, 0, len(source.positions))
+        sink_runs = _consecutive(sink.positions, 0, len(sink.positions))
+        for first in range(start, stop, STRIP):
+            adjacent = _consecutive(source.series, first, first + STRIP) // STRIP
+            _read(source, first, adjacent, source_runs, strip)
+            _count_finite(strip, rows, finite, first)
+            complete = 0
+            for lane in range(STRIP):
+                complete |= (finite[first + lane] == rows) << (lane // WIDTH)
+            for block in range(len(sweep.centre)):
+                for part in range(STRIP // WIDTH):
+                    if complete >> part & 1:
+                        _sweep_block(terms, sweep, block, keep_level, strip, part * WIDTH, out)
+            if complete:
+                _weigh(dense, keep_level, strip, out, sweep.blocks[-1])
+            _finish(strip, minuends, finite, first, rows, out)
+            adjacent = _consecutive(sink.series, first, first + STRIP) // STRIP
+            _write(sink, first, adjacent, sink_runs, out)
+
+    return entry(smooth_strips, terms)

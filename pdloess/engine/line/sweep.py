@@ -1,0 +1,199 @@
+"""The sweep: every local fit from running power sums, in time linear in rows plus targets.
+
+On each side of a target x0 the kernel is a polynomial in t, ``even(t) + odd(t)`` to the right and
+``even(t) - odd(t)`` to the left. So every sum that the normal equations need is a combination of
+the power sums ``sum(w t ** m)`` and ``sum(w y t ** m)`` over the two halves of the window. As x0
+moves, rows only enter and leave those halves. Updating such sums is the idea of Seifert,
+Brockmann, Engel and Gasser (1994). Its known fault is rounding, which three things prevent here.
+
+1. A *block* of nearby targets has its own origin for t and y, so powers stay near 1 (`blocks`).
+2. Sums run outwards from an *anchor* row that is in all of the block's windows: L to the left
+   edge, M to the target and R to the right edge. The left half is L + M and the right R - M, so
+   their sum is R + L and their difference R - L - 2 M. No row outside a window is ever in its sums.
+3. Each target's error is estimated (`normal`), and a doubtful one is refitted (`refit`).
+
+A block is worked off in *tiles*, small enough that their tables of L, M and R fit in the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .. import threads
+from ..segments import Array, slices
+from ..simd.jit import aligned, entry, frozen, step
+from ..simd.lanes import WIDTH
+from ..terms import Local, Rows, Variant
+from .blocks import block_end, block_width, frame_of
+from .moments import add_rows, record_size, solve, tabulate
+from .normal import Frame
+from .windows import Windows
+
+#: Three tables of this many records fill about the first-level cache.
+_TILE_ROWS = 88
+_TABLE_RECORDS = _TILE_ROWS + WIDTH
+_FIXED_RECORDS = 3 * _TABLE_RECORDS + 3
+#: Long runs are summed in pieces, which keeps rounding errors from piling up.
+_SUM_ROWS = 1024
+#: The fewest targets that are worth a job for a thread.
+_SLICE = 2**15
+
+
+def sweep(
+    rows: Rows, windows: Windows, variant: Variant, deriv: int, out: Local, workers: int | None
+) -> Array:
+    """Fill `out`, and mark the targets whose results can be trusted."""
+    count = len(windows.x0)
+    trusted = np.zeros(count, bool)
+    compiled, inputs = _sweep_for(variant), (frozen(rows), frozen(windows))
+    # Each slice sums a whole window afresh, so slices grow with the windows. They depend on the
+    # data alone: the number of threads changes no bit.
+    sample = slice(None, None, 1024)
+    widest = int((windows.hi[sample] - windows.lo[sample]).max())
+    size = max(_SLICE, min(widest // 3, count // 8))
+    pairs = -(-count // (2 * size))
+    parts = slices(count, size if count <= size else -(-count // (2 * pairs)))
+
+    def sweep_slice(part: slice) -> None:
+        start, room = part.start, 16 + 3 * (part.stop - part.start) // (2 * _TILE_ROWS)
+        while start < part.stop:
+            tiles = np.empty(room + 1, np.int32)
+            memory = aligned((_FIXED_RECORDS + room) * record_size(variant))
+            start, room = compiled(*inputs, start, part.stop, deriv, out, trusted, tiles, memory)
+
+    threads.run(sweep_slice, parts, workers)
+    return trusted
+
+
+@step
+def _tile_end(windows: Windows, first: int, stop: int) -> int:
+    lo, mid, hi = windows.lo, windows.mid, windows.hi
+    end = first
+    stride = WIDTH
+    while end < stop:
+        i = min(end + stride, stop) - 1
+        if max(lo[i] - lo[first], mid[i] - mid[first], hi[i] - hi[first]) < _TILE_ROWS:
+            end = i + 1
+        elif end == first:
+            stride = 1
+        else:
+            break
+    return end
+
+
+@step
+def _find_tiles(windows: Windows, first: int, stop: int, tiles: Array) -> int:
+    """Count a block's tiles, and note their boundaries as far as there is room."""
+    count, tiles[0] = 0, first
+    while first < stop:
+        first = _tile_end(windows, first, stop)
+        count += 1
+        tiles[min(count, len(tiles) - 1)] = first
+    return count
+
+
+@step
+def _frame(rows: Rows, windows: Windows, first: int, last: int) -> Frame:
+    """The frame of a block. Its level is NaN if its windows share no row that has weight."""
+    x, y, weight, _ = rows
+    several = len(weight) > 1
+    start, stop = windows.lo[last], windows.hi[first]
+    level, heaviest, lowest, highest = np.nan, 0.0, np.inf, -np.inf
+    for probe in range(max(4, stop - start)):
+        if probe >= 4 and heaviest > 0:
+            break
+        row = start + ((stop - start) * probe // 4 if probe < 4 else probe)
+        if weight[row * several] > 0:
+            lowest, highest = min(lowest, y[row]), max(highest, y[row])
+            if weight[row * several] > heaviest:
+                level, heaviest = y[row], weight[row * several]
+    return frame_of(x, windows, first, last, level, highest - lowest)
+
+
+@step
+def _copy(memory: Array, source: int, target: int, size: int) -> None:
+    for j in range(size):
+        memory[np.uint64(target + j)] = memory[np.uint64(source + j)]
+
+
+@cache
+def _sweep_for(variant: Variant) -> Callable[..., Any]:
+    code, size = variant.code, record_size(variant)
+    width = block_width(variant)
+    # Places in the scratch memory: three tables, an empty record, the running records for targets
+    # and right edges, and each tile's record for its last left edge.
+    left_table, mid_table, right_table, zero = (j * _TABLE_RECORDS * size for j in range(4))
+    mid_record, right_record, left_records = zero + size, zero + 2 * size, zero + 3 * size
+
+    def sweep(
+        rows: Rows,
+        windows: Windows,
+        start: int,
+        stop: int,
+        deriv: int,
+        out: Local,
+        trusted: Array,
+        tiles: Array,
+        memory: Array,
+    ) -> tuple[int, int]:
+        """Returns how far it got and, if it stopped short, the tiles that it needs room for."""
+        lo, mid, hi = windows.lo, windows.mid, windows.hi
+
+        def add(frame: Frame, start: int, stop: int, record: int) -> None:
+            for row in range(start, stop, _SUM_ROWS):
+                add_rows(code, 1, rows, frame, row, min(row + _SUM_ROWS, stop), memory, record)
+
+        end = start
+        while end < stop:
+            first, end = end, block_end(windows, end, stop, width)
+            if windows.flat[first] or lo[first] == hi[first]:
+                continue
+            count = _find_tiles(windows, first, end, tiles)
+            if count >= len(tiles):
+                return first, count + count // 4
+            frame = _frame(rows, windows, first, end - 1)
+            for j in range(3 * size):
+                memory[zero + j] = 0.0
+
+            # Rows leave on the left, so those sums run backwards and nothing is ever subtracted.
+            anchor = left = middle = right = int(mid[first])
+            source = zero
+            for tile in range(count - 1, -1, -1):
+                record, edge = left_records + tile * size, lo[tiles[tile + 1] - 1]
+                _copy(memory, source, record, size)
+                if left - edge > _SUM_ROWS:
+                    add(frame, edge, left, record)
+                else:
+                    add_rows(code, -1, rows, frame, edge, left, memory, record)
+                source, left = record, edge
+
+            # Each tile tabulates L, M and R for its targets' edges, and solves eight at a time.
+            for tile in range(count):
+                a, b = tiles[tile], tiles[tile + 1] - 1
+                record = left_records + tile * size
+                tabulate(code, -1, rows, frame, lo[a], lo[b], memory, record, left_table)
+                add(frame, middle, mid[a], mid_record)
+                # Tabulating on to the next tile's first edges is cheaper than adding those rows.
+                after = min(b + 1, end - 1)
+                middle = min(mid[after], mid[a] + _TILE_ROWS)
+                tabulate(code, 1, rows, frame, mid[a], middle, memory, mid_record, mid_table)
+                if right == anchor and middle <= hi[a]:
+                    _copy(memory, mid_record, right_record, size)
+                    right = middle
+                add(frame, right, hi[a], right_record)
+                right = min(hi[after], hi[a] + _TILE_ROWS)
+                tabulate(code, 1, rows, frame, hi[a], right, memory, right_record, right_table)
+                tables = (
+                    left_table - lo[a] * size,
+                    mid_table - mid[a] * size,
+                    right_table - hi[a] * size,
+                )
+                for i in range(a, b + 1, WIDTH):
+                    solve(code, windows, frame, i, b + 1 - i, memory, tables, deriv, out, trusted)
+        return stop, 0
+
+    return entry(sweep, code)

@@ -1,0 +1,98 @@
+"""Which solver does the work. All give the same results, within the stated accuracy."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal, NamedTuple, TypeAlias
+
+from . import compiler
+from .kernels import Kernel, PolynomialKernel
+
+Engine: TypeAlias = Literal["auto", "numpy", "numba"]
+
+
+class Route(Enum):
+    #: The definition, in NumPy: O(k) for each target.
+    DIRECT = "direct"
+    #: The same orthogonalisation, compiled. It also takes over what a sweep does not trust.
+    REFIT = "refit"
+    #: Running power sums: O(1) for each target.
+    SWEEP = "sweep"
+    #: The sweep for eight series at once, which share their windows.
+    STACK = "stack"
+    #: One solve for all series, which share their weights too.
+    SHARED = "shared"
+
+
+class Shape(NamedTuple):
+    """All that the route depends on."""
+
+    #: Compiled code is at hand.
+    compiled: bool
+    #: The kernel is a polynomial on each side of the target.
+    polynomial: bool
+    #: The rows of a series, and of its widest window.
+    rows: int
+    window: int
+    #: How many series have the same x and targets, and whether also the same weights.
+    alike: int = 1
+    same_weights: bool = False
+    variance: bool = False
+    #: The rows, for each target, that a shared solve would have to weigh one by one.
+    dense: float = 0.0
+
+
+def choose_route(shape: Shape) -> Route:
+    """The quickest route. ``python -m tests.benchmarks thresholds`` times each number here."""
+    if shape.compiled and shape.same_weights:
+        # In units of one value fitted alone: planning a target, and planning and applying a weight.
+        cost = (20 + 1.2 * shape.dense) / max(shape.alike, 1) + 0.005 * shape.dense
+        # Each thread copies 32 series, which must be small, or small beside the data.
+        roomy = shape.rows <= 2**16 or shape.alike >= 512
+        if roomy and shape.alike >= 48 and (cost < 1 or not shape.polynomial):
+            return Route.SHARED
+    if not (shape.compiled and shape.polynomial):
+        return Route.DIRECT
+    stacked = shape.alike >= 4
+    # Variances make the sweep three times as dear, and stacking makes it four times as cheap.
+    if shape.window <= 16 * (3 if shape.variance else 1) / (4 if stacked else 1):
+        return Route.REFIT
+    return Route.STACK if stacked else Route.SWEEP
+
+
+#: Up to this many values times window rows, a call does not wait for the compiler...
+_SMALL_WORK = 2**16
+#: ...unless the process has made this many such calls, and so is likely to make more.
+_SMALL_CALLS = 30
+_calls: Counter[Hashable] = Counter()
+
+
+def worth_compiling(engine: Engine, work: int, variant: Hashable) -> bool:
+    """Whether a call uses compiled code. For "auto", once that is so for a variant it stays so."""
+    if engine == "auto":
+        _calls[variant] += _SMALL_CALLS + 1 if work > _SMALL_WORK else 1
+    wanted = engine == "numba" or (engine == "auto" and _calls[variant] > _SMALL_CALLS)
+    return wanted and compiler.load()
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a call fits in each window, and with which means."""
+
+    kernel: Kernel
+    degree: int
+    compiled: bool
+    workers: int | None
+    trailing: bool = False
+    #: If x is cyclic, its period. Then x lies in [0, period).
+    period: float | None = None
+
+    @property
+    def polynomial(self) -> bool:
+        return isinstance(self.kernel, PolynomialKernel)
+
+    def route(self, rows: int, window: int, **more: float) -> Route:
+        return choose_route(Shape(self.compiled, self.polynomial, rows, window, **more))  # type: ignore[arg-type]

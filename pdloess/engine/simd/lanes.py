@@ -1,0 +1,378 @@
+"""Explicit SIMD for Numba.
+
+A function marked `traced` is ordinary Python that runs once, while Numba compiles its caller. Its
+arithmetic on `Lanes` becomes vector instructions, and its Python loops and lists vanish. So one
+formula serves every degree and kernel, and vectorises by construction. LLVM maps the eight lanes
+to whatever registers the processor has.
+"""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NewType, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+WIDTH = 8
+
+#: Marks a parameter of a traced function that is an ordinary int while it is traced.
+Constant = NewType("Constant", int)
+#: What stands for eight doubles: `Lanes`, an `Index`, a number, or a number for each lane.
+Operand: TypeAlias = "Lanes | Index | float | NDArray[np.float64]"
+
+_DOUBLE, _INT, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+_VECTOR = ir.VectorType(_DOUBLE, WIDTH)
+_trace = threading.local()
+
+
+def _shuffle(a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
+    order = ir.Constant(ir.VectorType(_INT32, WIDTH), list(lanes))
+    return _trace.builder.shuffle_vector(a, b, order)
+
+
+def _assemble(scalars: Sequence[ir.Value]) -> ir.Value:
+    vector = ir.Constant(ir.VectorType(scalars[0].type, WIDTH), ir.Undefined)
+    for lane, scalar in enumerate(scalars):
+        vector = _trace.builder.insert_element(vector, scalar, _INT32(lane))
+    return vector
+
+
+def _splat(scalar: ir.Value) -> ir.Value:
+    vector = _assemble([scalar])
+    return _shuffle(vector, vector, [0] * WIDTH)
+
+
+def _call(name: str, returns: ir.Type, *args: ir.Value) -> ir.Value:
+    signature = ir.FunctionType(returns, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(_trace.builder.module, signature, name)
+    return _trace.builder.call(function, args)
+
+
+def _vector(value: Operand) -> ir.Value:
+    if isinstance(value, Index):
+        return _splat(_trace.builder.sitofp(value.ir, _DOUBLE))
+    if isinstance(value, Lanes):
+        return value.ir
+    return ir.Constant(_VECTOR, np.resize(np.asarray(value, float), WIDTH).tolist())
+
+
+def _integer(value: Index | int) -> ir.Value:
+    return value.ir if isinstance(value, Index) else _INT(value)
+
+
+def _is(value: Operand, number: float) -> bool:
+    return isinstance(value, int | float) and value == number
+
+
+class Mask:
+    """Eight truth values."""
+
+    def __init__(self, value: ir.Value) -> None:
+        self.ir = value
+
+    def __and__(self, other: Mask) -> Mask:
+        return Mask(_trace.builder.and_(self.ir, other.ir))
+
+    def __or__(self, other: Mask) -> Mask:
+        return Mask(_trace.builder.or_(self.ir, other.ir))
+
+    @classmethod
+    def first(cls, count: Index | int) -> Mask:
+        lanes = ir.Constant(ir.VectorType(_INT, WIDTH), list(range(WIDTH)))
+        return cls(_trace.builder.icmp_signed("<", lanes, _splat(_integer(count))))
+
+
+class Lanes:
+    """Eight doubles. Literal zeros and ones fold away, so sparse polynomials cost nothing."""
+
+    def __init__(self, value: ir.Value) -> None:
+        self.ir = value
+
+    @classmethod
+    def of(cls, value: Operand) -> Lanes:
+        return cls(_vector(value))
+
+    def lane(self, number: int) -> Lanes:
+        """One lane's value, in every lane."""
+        return Lanes(_shuffle(self.ir, self.ir, [number] * WIDTH))
+
+    def _arithmetic(self, name: str, a: Operand, b: Operand) -> Lanes:
+        return Lanes(getattr(_trace.builder, name)(_vector(a), _vector(b), flags=("contract",)))
+
+    def __add__(self, other: Operand) -> Lanes:
+        return self if _is(other, 0) else self._arithmetic("fadd", self, other)
+
+    def __mul__(self, other: Operand) -> Any:
+        if _is(other, 0):
+            return 0.0
+        return self if _is(other, 1) else self._arithmetic("fmul", self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Operand) -> Lanes:
+        return self._arithmetic("fsub", self, other)
+
+    def __rsub__(self, other: Operand) -> Lanes:
+        return -self if _is(other, 0) else self._arithmetic("fsub", other, self)
+
+    def __rtruediv__(self, other: Operand) -> Lanes:
+        return self._arithmetic("fdiv", other, self)
+
+    def __neg__(self) -> Lanes:
+        return Lanes(_trace.builder.fneg(self.ir))
+
+    def __abs__(self) -> Lanes:
+        return Lanes(_call(f"llvm.fabs.v{WIDTH}f64", _VECTOR, self.ir))
+
+    def __gt__(self, other: Operand) -> Mask:
+        return Mask(_trace.builder.fcmp_ordered(">", self.ir, _vector(other)))
+
+    def __lt__(self, other: Operand) -> Mask:
+        return Lanes.of(other) > self
+
+    def __le__(self, other: Operand) -> Mask:
+        return Mask(_trace.builder.fcmp_ordered("<=", self.ir, _vector(other)))
+
+
+def where(mask: Mask, a: Operand, b: Operand) -> Lanes:
+    return Lanes(_trace.builder.select(mask.ir, _vector(a), _vector(b)))
+
+
+def _numpy_where(self: object, function: object, kinds: object, args: Any, kwargs: object) -> Lanes:
+    return where(*args) if function is np.where else NotImplemented
+
+
+# Lets the formulas that NumPy arrays also run through say `np.where`.
+Mask.__array_function__ = Lanes.__array_function__ = _numpy_where  # type: ignore[attr-defined]
+
+
+def maximum(a: Lanes, b: Operand) -> Lanes:
+    return where(a > b, a, b)
+
+
+def transpose(rows: Sequence[Operand]) -> list[Lanes]:
+    """Transpose a square of lanes, padding missing rows with zeros."""
+    vectors = [_vector(row) for row in rows] + [_vector(0.0)] * (WIDTH - len(rows))
+    for bit in (1, 2, 4):
+        low = [WIDTH + i - bit if i & bit else i for i in range(WIDTH)]
+        high = [WIDTH + i if i & bit else i + bit for i in range(WIDTH)]
+        vectors = [
+            _shuffle(vectors[i & ~bit], vectors[i | bit], high if i & bit else low)
+            for i in range(WIDTH)
+        ]
+    return [Lanes(vector) for vector in vectors]
+
+
+def totals(values: Sequence[Operand]) -> list[Lanes]:
+    """The sum over the lanes of each value, packed eight to a vector."""
+    squares = (transpose(values[i : i + WIDTH]) for i in range(0, len(values), WIDTH))
+    return [sum(square[1:], square[0]) for square in squares]
+
+
+class Index:
+    """An integer that is known only at run time."""
+
+    def __init__(self, value: ir.Value) -> None:
+        self.ir = value
+
+    def __add__(self, other: Index | int) -> Index:
+        return Index(_trace.builder.add(self.ir, _integer(other)))
+
+    def __mul__(self, other: Index | int) -> Index:
+        return Index(_trace.builder.mul(self.ir, _integer(other)))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Index | int) -> Index:
+        return Index(_trace.builder.sub(self.ir, _integer(other)))
+
+    def halved(self, times: int) -> Index:
+        return Index(_trace.builder.ashr(self.ir, _INT(times)))
+
+    def round_down(self, power_of_two: int) -> Index:
+        return Index(_trace.builder.and_(self.ir, _INT(-power_of_two)))
+
+    def at_most(self, other: Index | int) -> Index:
+        smaller = _trace.builder.icmp_signed("<", self.ir, _integer(other))
+        return Index(_trace.builder.select(smaller, self.ir, _integer(other)))
+
+
+class Memory:
+    """A C-contiguous array, indexed as if flat. Numba's bounds checking covers it."""
+
+    def __init__(self, kind: types.Array, value: ir.Value) -> None:
+        array = _trace.context.make_array(kind)(_trace.context, _trace.builder, value)
+        self._data, self._element = array.data, _trace.context.get_data_type(kind.dtype)
+        self._real = isinstance(kind.dtype, types.Float)
+        self._bits = 8 * _trace.context.get_abi_sizeof(self._element)
+        self.size = Index(array.nitems)
+        self.row_length = Index(cgutils.unpack_tuple(_trace.builder, array.shape)[-1])
+
+    def _pointer(self, index: Index | int, count: Index | int = 1) -> ir.Value:
+        if _trace.context.enable_boundscheck:
+            with when(Index(_integer(count))):
+                for end in (index, index + Index(_integer(count)).at_most(WIDTH) - 1):
+                    cgutils.do_boundscheck(
+                        _trace.context, _trace.builder, _integer(end), self.size.ir
+                    )
+        return _trace.builder.gep(self._data, [_integer(index)])
+
+    def _widen(self, vector: ir.Value) -> Lanes:
+        if not self._real:
+            return Lanes(_trace.builder.sitofp(vector, _VECTOR))
+        return Lanes(vector if self._bits == 64 else _trace.builder.fpext(vector, _VECTOR))
+
+    def _narrow(self, value: Operand | Mask) -> ir.Value:
+        stored = ir.VectorType(self._element, WIDTH)
+        if isinstance(value, Mask):
+            return _trace.builder.zext(value.ir, stored)
+        if not self._real:
+            return _trace.builder.fptosi(_vector(value), stored)
+        return (
+            _vector(value) if self._bits == 64 else _trace.builder.fptrunc(_vector(value), stored)
+        )
+
+    def _run(self, index: Index | int, count: Index | int) -> tuple[ir.Value, str]:
+        """A pointer to a vector, and the type's name in LLVM's masked operations."""
+        kind = ir.VectorType(self._element, WIDTH).as_pointer()
+        name = f"v{WIDTH}{'f' if self._real else 'i'}{self._bits}.p0"
+        return _trace.builder.bitcast(self._pointer(index, count), kind), name
+
+    def index(self, index: Index | int) -> Index:
+        value = _trace.builder.load(self._pointer(index))
+        return Index(value if self._bits == 64 else _trace.builder.sext(value, _INT))
+
+    def __getitem__(self, index: Index | int) -> Lanes:
+        """One element, in every lane."""
+        return self._widen(_splat(_trace.builder.load(self._pointer(index))))
+
+    def load(self, index: Index | int, count: Index | None = None) -> Lanes:
+        """Eight consecutive elements, or the first `count` of them and zeros."""
+        pointer, name = self._run(index, WIDTH if count is None else count)
+        kind = ir.VectorType(self._element, WIDTH)
+        if count is None:
+            return self._widen(_trace.builder.load(pointer, align=1, typ=kind))
+        arguments = pointer, _INT32(1), Mask.first(count).ir, ir.Constant(kind, None)
+        return self._widen(_call(f"llvm.masked.load.{name}", kind, *arguments))
+
+    def store(self, index: Index | int, value: Operand | Mask, count: Index | None = None) -> None:
+        pointer, name = self._run(index, WIDTH if count is None else count)
+        if count is None:
+            _trace.builder.store(self._narrow(value), pointer, align=1)
+        else:
+            arguments = self._narrow(value), pointer, _INT32(1), Mask.first(count).ir
+            _call(f"llvm.masked.store.{name}", ir.VoidType(), *arguments)
+
+    def prefetch(self, index: Index) -> None:
+        """A hint to fetch an element, which need not exist."""
+        pointer = _trace.builder.gep(self._data, [index.ir])
+        pointer = _trace.builder.bitcast(pointer, cgutils.voidptr_t)
+        _call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(2), _INT32(1))
+
+    def gather(self, indices: Sequence[Index]) -> Lanes:
+        return self._widen(_assemble([_trace.builder.load(self._pointer(i)) for i in indices]))
+
+    def scatter(self, indices: Sequence[Index], value: Operand | Mask) -> None:
+        """Store each lane at its index. Where indices repeat, the lowest lane wins."""
+        vector = self._narrow(value)
+        for lane, index in reversed(list(enumerate(indices))):
+            element = _trace.builder.extract_element(vector, _INT32(lane))
+            _trace.builder.store(element, self._pointer(index))
+
+    def item_or_only(self, index: Index) -> Lanes:
+        """`__getitem__` for an array that may hold one value for all."""
+        return self[index * (self.size - 1).at_most(1)]
+
+    def load_or_only(self, index: Index, count: Index) -> Lanes:
+        """`load` for an array that may hold one value for all."""
+        several = (self.size - 1).at_most(1)
+        loaded = self.load(index * several, count * several)
+        return where(Mask.first(count - count * several), self[0], loaded)
+
+
+class Sum:
+    """A running total, which survives a `loop`."""
+
+    def __init__(self) -> None:
+        self._slot = cgutils.alloca_once(_trace.builder, _VECTOR)
+        _trace.builder.store(_vector(0.0), self._slot)
+
+    @property
+    def value(self) -> Lanes:
+        return Lanes(_trace.builder.load(self._slot))
+
+    def add(self, term: Operand) -> None:
+        _trace.builder.store((self.value + term).ir, self._slot)
+
+
+@contextmanager
+def loop(start: Index | int, stop: Index | int, step: int = 1) -> Iterator[Index]:
+    """A loop that runs at run time."""
+    bounds = _integer(start), _integer(stop), _INT(step)
+    with cgutils.for_range_slice(_trace.builder, *bounds) as (index, _):
+        yield Index(index)
+
+
+@contextmanager
+def when(count: Index) -> Iterator[None]:
+    """A block that runs only if `count` is positive."""
+    with _trace.builder.if_then(_trace.builder.icmp_signed(">", count.ir, _INT(0))):
+        yield
+
+
+def unless(count: Index) -> AbstractContextManager[None]:
+    """A block that runs only if `count` is not positive."""
+    return when(count * -1 + 1)
+
+
+def _wrap(kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        return Memory(kind, value)
+    if hasattr(kind, "types"):  # a tuple
+        values = cgutils.unpack_tuple(_trace.builder, value)
+        fields = [_wrap(*field) for field in zip(kind.types, values)]
+        return kind.instance_class(*fields) if hasattr(kind, "fields") else fields
+    if isinstance(kind, types.Float):
+        return Lanes(_splat(value))
+    return Index(_trace.context.cast(_trace.builder, value, kind, types.int64))
+
+
+def traced(function: Callable[..., None]) -> Callable[..., None]:
+    """Make `function` callable from a kernel.
+
+    Arrays arrive as `Memory`, integers as `Index` and floats as `Lanes`. A parameter annotated
+    `Constant` arrives as itself, and must be a constant of the kernel.
+    """
+    signature = inspect.signature(function, eval_str=True)
+    constant = [parameter.annotation is Constant for parameter in signature.parameters.values()]
+
+    def typer(typing_context: object, *kinds: Any) -> object:
+        if not all(isinstance(k, types.IntegerLiteral) for k, c in zip(kinds, constant) if c):
+            return None
+
+        def generate(
+            context: Any, builder: ir.IRBuilder, _: object, values: list[ir.Value]
+        ) -> ir.Value:
+            _trace.context, _trace.builder = context, builder
+            # Otherwise vectors that spill to the stack straddle cache lines.
+            builder.function.attributes.alignstack = 8 * WIDTH
+            builder.function.attributes.add("norecurse")  # llvmlite skips a set with no flag
+            arguments = zip(kinds, values, constant)
+            function(*(k.literal_value if c else _wrap(k, v) for k, v, c in arguments))
+            return context.get_dummy_value()
+
+        return types.none(*kinds), generate
+
+    first = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    parameters = [first, *(p.replace(annotation=p.empty) for p in signature.parameters.values())]
+    typer.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    typer.__name__ = function.__name__
+    return intrinsic(prefer_literal=True)(typer)

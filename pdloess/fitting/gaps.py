@@ -1,0 +1,197 @@
+"""Gaps between rows that a local polynomial cannot be trusted to cross.
+
+A polynomial that rests on rows to one side, or on a few close together, can swing far outside the
+data. The sign of that is the inflation G: the fit's variance over that of the window's mean. Its
+square root bounds the sum of the sizes of the rows' shares in the estimate. A gap where G is high
+is *bridged*: it gets the straight line between the fits at its ends.
+
+G depends on x and the weights alone, so the curve stays linear in y.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.kernels import EDGE
+from ..engine.line.windows import Windows
+from ..engine.segments import Array, Points, ranges
+from ..engine.terms import Wanted
+from .robust import Regression
+
+#: For each degree, G at the end of evenly spaced data. Every curve has to live with that much.
+END_INFLATION = (np.inf, 3.5, 7.5, 13.0)
+#: How far G must also rise above its value at the gap's ends.
+RISE = 1.2
+#: The limit in a gap longer than h / 2: about 1.5 times G amid evenly spaced data.
+LONG_GAP_INFLATION = (np.inf, 1.5, 3.0, 3.0)
+
+_QUARTERS = np.array([0.25, 0.5, 0.75])
+
+
+class Gaps(NamedTuple):
+    """The gaps that hold targets. Each holds a run of them."""
+
+    first: Array
+    size: Array
+    #: The row before the gap, in the smoother's unrolled rows.
+    row: Array
+
+    @classmethod
+    def of(cls, windows: Windows) -> Gaps:
+        """Needs targets that lie after their series' first row."""
+        between, mid = ~windows.on_row, windows.mid
+        breaks = np.ones(len(mid) + 1, bool)
+        np.not_equal(mid[1:], mid[:-1], out=breaks[1:-1])
+        breaks[1:-1] |= between[1:] != between[:-1]
+        first, last = np.flatnonzero(between & breaks[:-1]), np.flatnonzero(between & breaks[1:])
+        return cls(first, last + 1 - first, mid[first] - np.int64(1))
+
+    def take(self, mask: Array) -> Gaps:
+        index = np.flatnonzero(mask)
+        return Gaps._make(field[index] for field in self)
+
+    def targets(self) -> Array:
+        return ranges(self.first, self.size)
+
+
+class Bridges(NamedTuple):
+    """Targets whose results come from the fits at the ends of their gaps."""
+
+    targets: Array
+    #: The windows at those ends, or None if the ends are among the targets too.
+    ends: Windows | None
+    #: For each target: which of those are its own, how far it lies from the left one, and the
+    #: gap's length. A trailing fit has no right end, and holds the left one.
+    left: Array
+    right: Array | None
+    distance: Array
+    length: Array
+
+    def order(self, deriv: int) -> int:
+        """The derivative to fit at the ends."""
+        return deriv if self.right is None else 0
+
+    def values(self, at_ends: Array, deriv: int) -> Array:
+        """The line or its derivative. The ends are on the last axis."""
+        left = at_ends.take(self.left, axis=-1)
+        if self.right is None:
+            return left
+        line = at_ends.take(self.right, axis=-1)
+        line -= left
+        line *= (deriv < 2) / self.length if deriv else self.distance / self.length
+        return line if deriv else np.add(line, left, out=line)
+
+    def onto_ends(self, factors: Array) -> Array:
+        """Factors on the targets' values as factors on the ends': the transpose of `values`."""
+        if self.right is None:
+            return np.bincount(self.left, factors)
+        right = factors * self.distance / self.length
+        return np.bincount(np.r_[self.left, self.right], np.r_[factors - right, right])
+
+    def stderr(self, at_ends: Array, deriv: int) -> Array:
+        """Standard errors, widened to twice the ends' in the middle, where nothing was seen."""
+        left = at_ends[self.left]
+        if self.right is None:
+            return left
+        if deriv:  # the most that it can be, however the ends are correlated
+            return (left + at_ends[self.right]) / self.length * (deriv < 2)
+        share = self.distance / self.length
+        return self.values(at_ends, 0) * np.sqrt(1 + 12 * share * (1 - share))
+
+
+def find_bridges(regression: Regression, windows: Windows, reuse: bool = False) -> Bridges | None:
+    """The bridges for targets that lie within their series' rows, or after them if trailing.
+
+    With `reuse`, the targets next to the gaps stand for their ends if they all can.
+    """
+    if windows.on_row.all():
+        return None
+    smoother, gaps = regression.smoother, Gaps.of(windows)
+    x, trailing = smoother.unrolled.x, smoother.method.trailing
+    if not trailing:
+        gaps = gaps.take(_may_swing(x, windows, gaps))
+    if not trailing and len(gaps.row):
+        gaps = gaps.take(_swings(regression, gaps))
+    if not len(gaps.row):
+        return None
+
+    targets = gaps.targets()
+    ends, which = None, np.array([gaps.first - 1, gaps.first + gaps.size])[: 1 if trailing else 2]
+    inside = which.min() >= 0 and which.max() < len(windows.x0) and smoother.source is None
+    if not (
+        reuse
+        and inside
+        and all(_are_rows(windows, at, gaps.row + j, x) for j, at in enumerate(which))
+    ):
+        ends, which = _ends(regression, gaps.row, len(which))
+    left, start = np.repeat(which[0], gaps.size), x[gaps.row]
+    distance = windows.x0[targets] - np.repeat(start, gaps.size)
+    if trailing:
+        return Bridges(targets, ends, left, None, distance, distance)
+    length = np.repeat(x[gaps.row + 1] - start, gaps.size)
+    return Bridges(targets, ends, left, np.repeat(which[1], gaps.size), distance, length)
+
+
+def in_long_gaps(regression: Regression, windows: Windows, limit: float) -> Array:
+    """The targets in gaps longer than `limit`. A trailing fit knows only the length so far."""
+    x, between = regression.smoother.unrolled.x, np.flatnonzero(~windows.on_row)
+    mid = windows.mid[between]
+    end = windows.x0[between] if regression.smoother.method.trailing else x[mid]
+    return between[end - x[mid - 1] > limit * (1 + EDGE)]
+
+
+def _are_rows(windows: Windows, targets: Array, rows: Array, x: Array) -> bool:
+    return bool(((windows.x0[targets] == x[rows]) & (windows.mid[targets] == rows)).all())
+
+
+def _may_swing(x: Array, windows: Windows, gaps: Gaps) -> Array:
+    """False for a gap that is short beside four well-spread rows, which pin down any cubic."""
+    lo = windows.lo[gaps.first]
+    fifth = (windows.hi[gaps.first] - lo) // 5
+    if fifth.max() < 4:  # no saving worth the test
+        return np.ones(len(lo), bool)
+    a, b, c, d = (x.take(lo + j * fifth, mode="clip") for j in range(1, 5))
+    spacing = np.minimum(np.minimum(b - a, c - b), d - c)
+    return (4 * (x[gaps.row + 1] - x[gaps.row]) > spacing) | (fifth < 4)
+
+
+def _swings(regression: Regression, gaps: Gaps) -> Array:
+    """Probes each gap at its quarter points."""
+    smoother, wanted = regression.smoother, Wanted(inflation=True)
+    rows, period, degree = smoother.unrolled, smoother.method.period, smoother.method.degree
+    start = rows.x[gaps.row]
+    length = rows.x[gaps.row + 1] - start
+    probes = Points(np.empty(3 * len(start)), 3 * gaps.row.searchsorted(rows.offsets))
+    for j, quarter in enumerate(_QUARTERS):
+        probes.x[j::3] = start + length * quarter
+    back: Array | slice = slice(None)
+    if period is not None:
+        order = np.lexsort((probes.x % period, probes.series()))
+        probes, back = Points(probes.x[order] % period, probes.offsets), np.argsort(order)
+
+    windows = smoother.windows(probes)
+    inflation = regression.fit(windows, wanted).inflation
+    np.putmask(inflation, (windows.lo >= windows.mid) | (windows.hi <= windows.mid), np.inf)
+    inflation = inflation[back]
+    peak = np.maximum(np.maximum(inflation[::3], inflation[1::3]), inflation[2::3])
+    is_long = length > windows.h[back][1::3] * (0.5 + EDGE)
+    swings = np.isinf(peak) | (is_long & (peak > LONG_GAP_INFLATION[degree]))
+
+    doubtful = np.flatnonzero(~swings & (peak > END_INFLATION[degree]))
+    if len(doubtful):
+        ends, which = _ends(regression, gaps.row[doubtful], 2)
+        at_ends = np.nan_to_num(regression.fit(ends, wanted).inflation, posinf=0)
+        swings[doubtful] = peak[doubtful] > RISE * at_ends[which].max(axis=0)
+    return swings
+
+
+def _ends(regression: Regression, before: Array, sides: int) -> tuple[Windows, Array]:
+    """The windows at the rows `before` and, with two sides, the next; and which each gap has."""
+    smoother = regression.smoother
+    rows = (before[:, None] + np.arange(sides)).ravel()
+    which = np.arange(len(rows))
+    if smoother.source is not None:
+        rows, which = np.unique(smoother.source[rows], return_inverse=True)
+    return smoother.windows(smoother.rows.subset(rows)), which.reshape(-1, sides).T

@@ -1,0 +1,266 @@
+"""Between arrays of shape (cells..., positions) and the engine's sorted, flat batches."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..engine.caching import cached
+from ..engine.segments import Array, Points, offsets_of
+from ..spec.axis import Ticks
+
+
+class Chunk(NamedTuple):
+    """Some groups of some cells. Each pair is a series."""
+
+    cells: Array
+    groups: slice
+    #: The shape that `cells` are flat indices into.
+    shape: tuple[int, ...]
+
+    def selector(self, along: Array | slice) -> tuple[Any, ...]:
+        """Selects the cells, and `along` on the last axis."""
+        if not self.shape:
+            return (along,)
+        if len(self.cells) == 1:
+            return (*np.unravel_index(self.cells[0], self.shape), along)
+        cells = self.cells if isinstance(along, slice) else self.cells[:, None]
+        return (*np.unravel_index(cells, self.shape), along)
+
+    def get(self, per_series: Array) -> Array:
+        return per_series[self.selector(self.groups)].ravel()
+
+    def put(self, out: Array, values: Array, along: Array | slice | None = None) -> None:
+        """Store one value for each series, or for each of the positions `along`."""
+        table = values if len(self.cells) == 1 else values.reshape(len(self.cells), -1)
+        out[self.selector(self.groups if along is None else along)] = table
+
+
+def is_lazy(*arrays: object) -> bool:
+    return any(hasattr(array, "dask") for array in arrays)
+
+
+class Sorted(NamedTuple):
+    """Positions by group and then, if all cells share it, by x. Those without either drop out."""
+
+    #: None if that is all positions as they stand.
+    order: Array | None
+    offsets: Array
+    #: In order if it is shared, and else as it stands.
+    x: Ticks
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What is known of each position along the last axis, other than y.
+
+    `x` and `weights` may also have an axis for each of the cells'. Until a task runs on them, the
+    arrays may be dask's.
+    """
+
+    x: Ticks
+    #: Each position's group, or -1.
+    codes: Array | None = None
+    #: None if only the lazy codes can tell.
+    group_count: int | None = 1
+    weights: Array | None = None
+
+    @property
+    def length(self) -> int:
+        return int(self.x.whole.shape[-1])
+
+    @property
+    def shared(self) -> bool:
+        return self.x.whole.ndim == 1
+
+    @property
+    def groups(self) -> int:
+        return len(self.sorted.offsets) - 1
+
+    def fields(self) -> dict[str, Array]:
+        named = {"whole": self.x.whole, "rest": self.x.rest, "codes": self.codes}
+        return {name: a for name, a in (named | {"weights": self.weights}).items() if a is not None}
+
+    def arrays(self) -> list[Array]:
+        return list(self.fields().values())
+
+    def replace(self, fields: Mapping[str, Any]) -> Layout:
+        """The layout with other arrays. It stays sorted if those have no part in the order."""
+        ticks = {name: a for name, a in fields.items() if name in Ticks._fields}
+        others = {name: a for name, a in fields.items() if name not in ticks}
+        layout = replace(self, x=self.x._replace(**ticks), **others)
+        if not ticks and "codes" not in fields and "sorted" in vars(self):
+            vars(layout)["sorted"] = self.sorted
+        return layout
+
+    def copy(self) -> Layout:
+        """The same layout, sharing no memory with what it was made from."""
+        return self.replace({name: array.copy() for name, array in self.fields().items()})
+
+    def computed(self) -> Layout:
+        return self.replace({n: np.asarray(a) for n, a in self.fields().items() if is_lazy(a)})
+
+    def for_one_cell(self) -> Layout | None:
+        """The part that all cells share and is in memory, if that includes x and the groups."""
+        varying = [name for name, a in self.fields().items() if a.ndim > 1 or is_lazy(a)]
+        return None if {"whole", "codes"} & {*varying} else self.replace(dict.fromkeys(varying))
+
+    @cached
+    def sorted(self) -> Sorted:
+        x, codes = self.x, self.codes
+        complete = not self.shared or (x.rest is None and x.whole.dtype.kind != "f")
+        keep = np.ones(self.length, bool) if complete else x.present
+        if codes is not None:
+            keep &= codes >= 0
+        kept = None if keep.all() else np.flatnonzero(keep)
+        if kept is not None:
+            x = x.map(lambda values: values[kept]) if self.shared else x
+            codes = None if codes is None else codes[kept]
+        if codes is None:
+            offsets = np.array([0, self.length if kept is None else len(kept)])
+        else:
+            offsets = offsets_of(np.bincount(codes, minlength=self.group_count or 0))
+        if not self.shared:
+            order = None if codes is None else _sort_codes(codes)
+        elif x.rest is not None and x.rest.any():
+            order = np.lexsort((x.rest, x.whole, *([] if codes is None else [codes])))
+            x = x.map(lambda values: values[order])
+        else:
+            order, whole = _sort(x.whole, codes, offsets)
+            x = Ticks(whole, None, x.length)
+        return Sorted(kept if order is None else order if kept is None else kept[order], offsets, x)
+
+    def new(self, cells: tuple[int, ...], dtype: DTypeLike, like: Array | None = None) -> Array:
+        """An array for results, in the memory order of `like`. Chunks fill all but the NaN."""
+        shape = (*cells, self.length)
+        out = np.empty(shape, dtype) if like is None else np.empty_like(like, dtype, shape=shape)
+        if self.sorted.offsets[-1] < self.length:
+            out.fill(np.nan)
+        return out
+
+
+class Slots:
+    """Every position of a chunk's series, flat and in order.
+
+    x counts from each series' `origin`, which is its middle x unless it is given. `where` narrows
+    the slots down. They move values between arrays shaped like y and the engine's flat ones.
+    """
+
+    def __init__(self, layout: Layout, chunk: Chunk, origin: Array | None = None) -> None:
+        self.chunk = chunk
+        order, offsets, x_sorted = layout.sorted
+        offsets = offsets[chunk.groups.start : chunk.groups.stop + 1]
+        run, sizes = slice(offsets[0], offsets[-1]), offsets[1:] - offsets[:-1]
+        self._along = run if order is None else order[run]
+        self._within: Array | None = None
+        self.has_x: Array | None = None
+        #: Which of how many slots `where` has kept.
+        self._kept: tuple[Array, int] | None = None
+        if layout.shared and (origin is None or len(origin) == len(sizes)):
+            ticks = x_sorted.map(lambda values: values[run])
+            groups = Points(ticks.whole, offsets - offsets[0])
+            self.origin = _middle(groups, sizes) if origin is None else origin
+            x = self._tile(_floats(ticks, groups, self.origin))
+            self.points = Points.from_counts(x, self._tile(sizes))
+            return
+        if layout.shared:
+            ticks = x_sorted.map(lambda values: self._tile(values[run]))
+        else:
+            ticks = layout.x.map(lambda values: self.take(values, values.dtype))
+        self.points = points = Points.from_counts(ticks.whole, self._tile(sizes))
+        if origin is None:
+            origin = (
+                _middle(points, points.counts)
+                if points.x.dtype.kind == "f"
+                else self._median(ticks)
+            )
+        self.origin = origin
+        x = _floats(ticks, points, np.resize(origin, len(points.counts)))
+        self._within, points.x = _sort(x, points.series(), points.offsets)
+        self.has_x = np.isfinite(points.x)
+
+    def _median(self, ticks: Ticks) -> Array:
+        points, present = self.points, ticks.present
+        last = np.where(present, ticks.whole, np.iinfo(ticks.whole.dtype).max)
+        ordered = _sort(last, points.series(), points.offsets)[1]
+        return _middle(Points(ordered, points.offsets), points.count(present))
+
+    def _tile(self, values: Array) -> Array:
+        cells = len(self.chunk.cells)
+        return values if cells == 1 else np.tile(values, cells)
+
+    def take(self, array: Array, dtype: DTypeLike = np.float64) -> Array:
+        if array.ndim == 1:
+            flat = self._tile(array[self._along])
+        else:
+            array = np.broadcast_to(array, (*self.chunk.shape, array.shape[-1]))
+            flat = array[self.chunk.selector(self._along)]
+        flat = np.ascontiguousarray(flat, dtype).ravel()
+        return self.pick(flat if self._within is None else flat[self._within])
+
+    def where(self, live: Array, mask: Array | None = None) -> Slots:
+        """The slots with an x that `mask` marks, in the series that `live` marks."""
+        narrow, points = copy.copy(self), self.points
+        for other in (self.has_x, None if live.all() else np.repeat(live, points.counts)):
+            if other is not None:
+                mask = other if mask is None else mask & other
+        if mask is not None and not mask.all():
+            narrow._kept = np.flatnonzero(mask), len(mask)
+            points = points.subset(narrow._kept[0])
+        narrow.points = points if live.all() else Points.from_counts(points.x, points.counts[live])
+        return narrow
+
+    def pick(self, per_slot: Array) -> Array:
+        """Values for all slots as values for those that are kept."""
+        return per_slot if self._kept is None else per_slot[self._kept[0]]
+
+    def put(self, out: Array, values: Array) -> None:
+        """Store `values`, and NaN in the slots that were not kept."""
+        if self._kept is not None:
+            padded = np.full(self._kept[1], np.nan)
+            padded[self._kept[0]] = values
+            values = padded
+        if self._within is not None:
+            unsorted = np.empty_like(values)
+            unsorted[self._within] = values
+            values = unsorted
+        self.chunk.put(out, values, self._along)
+
+
+def _middle(points: Points, counts: Array) -> Array:
+    if not len(points.x):
+        return np.zeros(len(counts), points.x.dtype)
+    return points.x.take(points.starts + counts // 2, mode="clip")
+
+
+def _floats(ticks: Ticks, points: Points, origin: Array) -> Array:
+    return ticks.since(origin if ticks.whole.dtype.kind == "f" else points.each(origin))
+
+
+def _sort_codes(codes: Array) -> Array | None:
+    """The stable order of `codes`, or None if they are in order."""
+    if (codes[1:] >= codes[:-1]).all():
+        return None
+    # NumPy sorts 16-bit keys by radix, in linear time.
+    shifts = range(0, int(codes.max()).bit_length(), 16)
+    return np.lexsort([(codes >> shift if shift else codes).astype(np.uint16) for shift in shifts])
+
+
+def _sort(x: Array, codes: Array | None, offsets: Array) -> tuple[Array | None, Array]:
+    """The order by code and then x, or None if there is no need, and x in that order."""
+    order = None if codes is None else _sort_codes(codes)
+    grouped = x if order is None else x[order]
+    ascending = np.empty(len(x) + 1, bool)
+    np.greater_equal(grouped[1:], grouped[:-1], out=ascending[1:-1])
+    ascending[offsets] = True
+    if ascending.all():
+        return order, grouped
+    order = np.argsort(x)
+    if codes is not None and (regroup := _sort_codes(codes[order])) is not None:
+        order = order[regroup]
+    return order, x[order]

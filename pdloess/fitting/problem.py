@@ -1,0 +1,201 @@
+"""Data and options together, and their division into batches of series."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..engine import threads
+from ..engine.caching import cached
+from ..engine.compiler import CompilerError, failures
+from ..engine.kernels import PolynomialKernel
+from ..engine.line.windows import MAX_ROWS, Nearest
+from ..engine.routes import Method, Route, worth_compiling
+from ..engine.segments import Array, Points, runs, slices
+from ..spec.axis import Ticks
+from ..spec.checks import warn
+from ..spec.options import Options
+from . import scaling
+from .layout import Chunk, Layout, Slots
+from .notes import Notes
+
+#: Values in one batch: enough to hide Python's overhead, few enough to stay in the cache.
+CHUNK = 2**17
+
+
+class State(NamedTuple):
+    """What a fit found, so that it need not be found again."""
+
+    #: The curve at each position, and in a robust fit the scaled residual there.
+    fitted: Array
+    z: Array | None
+    #: The window of each series, if it was chosen.
+    neighbors: Array | None
+
+
+class Problem:
+    """y of shape (cells..., positions), and all else that a task needs."""
+
+    def __init__(
+        self, y: Array, layout: Layout, options: Options, state: State | None = None
+    ) -> None:
+        self.y, self.layout, self.options, self.state = y, layout, options, state
+        self.weights = weights = layout.weights
+        self.cells = y.shape[:-1]
+        self.cell_count = math.prod(self.cells)
+        self.sizes = np.diff(layout.sorted.offsets)
+        longest = self.sizes.max(initial=0)
+        if longest > MAX_ROWS:
+            raise ValueError(
+                f"A series has {longest:,} rows, and the limit is {MAX_ROWS:,}. Split it with by, "
+                "or resample it."
+            )
+        if weights is not None and (negative := (weights < 0) & (weights > -np.inf)).any():
+            raise ValueError(
+                f"weights holds a negative value, {weights[negative].min():g}. Weights must be 0 "
+                "or more; use 0 or NaN to leave a row out."
+            )
+
+    @cached
+    def method(self) -> Method:
+        options, longest = self.options, self.sizes.max(initial=0)
+        window = options.window_for(longest)
+        work = self.y.size * int(window.k if isinstance(window, Nearest) else longest)
+        named = options.kernel if isinstance(options.kernel, PolynomialKernel) else None
+        return Method(
+            options.kernel,
+            options.degree,
+            compiled=worth_compiling(options.engine, work, (named, options.degree)),
+            workers=options.workers,
+            trailing=not options.center,
+            period=options.period,
+        )
+
+    def new(self, layout: Layout | None = None) -> Array:
+        """An array for one result at each row, or at each position of `layout`."""
+        return (layout or self.layout).new(self.cells, self.y.dtype, like=self.y)
+
+    def new_per_series(self, fill: object = np.nan, dtype: DTypeLike = np.float64) -> Array:
+        return np.full((*self.cells, self.layout.groups), fill, dtype)
+
+    def may_share(self, method: Method, cells: int) -> bool:
+        """Whether so many complete cells are quicker with one solve, as far as sizes can tell."""
+        same = self.layout.shared and (self.weights is None or self.weights.ndim == 1)
+        return method.route(self.layout.length, 0, alike=cells, same_weights=same) is Route.SHARED
+
+    def template(self) -> Batch:
+        """All groups of one cell with no missing y."""
+        single = Problem(np.zeros(self.layout.length), self.layout, self.options)
+        single.method = self.method
+        return Batch(single, Chunk(np.zeros(1, np.int64), slice(0, self.layout.groups), ()))
+
+    def for_each(
+        self,
+        task: Callable[[Batch], object],
+        cells: Array | None = None,
+        extra: Layout | None = None,
+    ) -> None:
+        """Call `task` on batches that cover `cells`, or all. Many `extra` targets shrink them."""
+        cells = np.arange(self.cell_count) if cells is None else cells
+        excess = 0 if extra is None else extra.length // max(1, 4 * self.layout.length)
+        sizes = self.sizes << excess.bit_length()
+        total = int(sizes.sum())
+        if total <= CHUNK:
+            groups, per_chunk = [slice(0, len(sizes))], CHUNK // max(1, total)
+        else:
+            groups, per_chunk = runs(sizes, CHUNK), 1
+        chunks = [
+            Chunk(cells[part], run, self.cells)
+            for part in slices(len(cells), per_chunk)
+            for run in groups
+        ]
+        # A series that is a large share of the work gets all threads to itself.
+        large = max(CHUNK, total * len(cells) // 8)
+        alone = [len(c.cells) == 1 and sizes[c.groups].sum() > large for c in chunks]
+        for workers, wanted in ((1, True), (self.options.workers, False)):
+            jobs = [chunk for chunk, flag in zip(chunks, alone) if flag == wanted]
+            # Next to a fill value such as 1e308, infinity is the right result.
+            with np.errstate(over="ignore"):
+                threads.run(lambda chunk: task(Batch(self, chunk)), jobs, workers)
+
+
+#: Computes one array for each of some quantities, at a layout's positions or else the data's.
+Task: TypeAlias = Callable[[Problem, Layout | None, Notes], list[Array]]
+Result = TypeVar("Result")
+
+
+def attempt(
+    task: Callable[[Problem, Layout | None, Notes], Result],
+    problem: Problem,
+    at: Layout | None,
+    notes: Notes,
+) -> Result:
+    """Run a task, in NumPy if Numba turns out not to work."""
+    try:
+        return task(problem, at, notes)
+    except CompilerError as error:
+        failures.append(str(error))
+        warn(
+            f"Numba failed, so fits run in NumPy, which is slow for wide windows. Reinstall or "
+            f"change the version of Numba. The error was {str(error)[:300]}"
+        )
+        vars(problem).pop("method", None)
+        return task(problem, at, notes)
+
+
+class Batch:
+    """The fitted rows of a chunk's series. Series with too few are not `live` and drop out."""
+
+    def __init__(self, problem: Problem, chunk: Chunk) -> None:
+        self.problem, self.chunk, self.options = problem, chunk, problem.options
+        self.slots = slots = Slots(problem.layout, chunk)
+        self.slot_y = slots.take(problem.y)
+        self.has_y = usable = np.isfinite(self.slot_y)
+        self.slot_weights = None if problem.weights is None else slots.take(problem.weights)
+        if self.slot_weights is not None:
+            usable = usable & (self.slot_weights > 0) & (self.slot_weights < np.inf)
+        if slots.has_x is not None:
+            usable = usable & slots.has_x
+        self.counts = slots.points.count(usable)
+        self.live = self.counts >= self.options.min_count
+        self.fitted = slots.where(self.live, usable)
+        self.rows, self.y = self.fitted.points, self.fitted.pick(self.slot_y)
+        prior = None if self.slot_weights is None else self.fitted.pick(self.slot_weights)
+        #: The powers of two that each series' `y` and `prior` have been divided by, if any.
+        self.y, self.y_exponent = scaling.moderate_values(self.rows, self.y)
+        self.prior, self.prior_exponent = scaling.moderate_weights(self.rows, prior)
+
+    def restore(self, values: Array, points: Points | None = None) -> Array:
+        """Results in the unit of `y`, at `points` or for each series, in the data's unit."""
+        if self.y_exponent is None:
+            return values
+        return np.ldexp(values, self.y_exponent if points is None else points.each(self.y_exponent))
+
+    def place(self, ticks: Ticks) -> Points:
+        """One value of x in each live series."""
+        origin = np.resize(self.slots.origin, len(self.live))[self.live]
+        return self.rows.one_each(ticks.since(origin))
+
+    def targets(self, at: Layout | None) -> Slots:
+        """Where results are wanted: at the positions of `at`, or else at the data's own."""
+        if at is not None:
+            return Slots(at, self.chunk, self.slots.origin).where(self.live)
+        if not self.options.fill and self.slot_weights is None:
+            return self.fitted
+        wanted = self.slots.where(self.live, None if self.options.fill else self.has_y)
+        return self.fitted if len(wanted.points.x) == len(self.y) else wanted
+
+    def groups_of(self, marked: Array) -> list[int]:
+        """The group numbers of the live series that `marked` marks."""
+        groups = self.chunk.groups
+        series = np.flatnonzero(self.live)[marked]
+        return np.unique(groups.start + series % (groups.stop - groups.start)).tolist()
+
+    def put_per_series(self, out: Array, values: Array, fill: object = np.nan) -> None:
+        padded = np.full(len(self.live), fill, out.dtype)
+        padded[self.live] = values
+        self.chunk.put(out, padded)

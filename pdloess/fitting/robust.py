@@ -1,0 +1,144 @@
+"""Local fits under prior and robustness weights, and the rounds that find the latter."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..engine.caching import cached
+from ..engine.line.smoother import Smoother
+from ..engine.line.windows import Windows
+from ..engine.segments import Array, Points, offsets_of, ranges
+from ..engine.terms import Local, Wanted
+
+#: A window that would keep less of its weight than this takes the gentler Cauchy weights.
+LEAST_KEPT = 0.25
+#: Residuals this small, relative to the spread of y, are rounding noise.
+TINY = 1e-9
+#: Rounds stop once no weight moves by more than this, or after `MAX_ROUNDS` if they never settle.
+SETTLED, MAX_ROUNDS = 1e-10, 200
+
+
+def bisquare(z: Array) -> Array:
+    weights = np.clip(z, -1.0, 1.0)
+    weights *= weights
+    np.subtract(1.0, weights, out=weights)
+    weights *= weights
+    return weights
+
+
+def cauchy(z: Array) -> Array:
+    return 1.0 / (1.0 + np.minimum(np.abs(z), 1e150) ** 2)
+
+
+class Regression:
+    """A smoother with its y, its prior weights and, if robust, the scaled residuals `z`."""
+
+    def __init__(
+        self, smoother: Smoother, y: Array, prior: Array | None, z: Array | None = None
+    ) -> None:
+        self.smoother, self.y, self.prior, self.z = smoother, y, prior, z
+        self._least_weight: Array | None = None
+
+    @cached
+    def windows(self) -> Windows:
+        """The windows of the rows themselves."""
+        return self.smoother.windows(self.smoother.rows)
+
+    def reweight(self, rounds: int) -> None:
+        """Find `z` by `rounds` of fitting and scaling the residuals."""
+        rows = self.smoother.rows
+        scale = _ResidualScale(rows, self.y)
+        for done in range(min(rounds, MAX_ROUNDS)):
+            z = self._own_fit()
+            np.subtract(self.y, z, out=z)
+            # A callable kernel can leave even a row's own window without weight.
+            s = scale(z if self.smoother.method.polynomial else np.nan_to_num(z, copy=False))
+            settled = np.isinf(s)
+            if settled.all():
+                break
+            z /= rows.each(6 * s)
+            if settled.any() and self.z is not None:
+                np.copyto(z, self.z, where=rows.each(settled))
+            previous, self.z = self.z if done > 3 else None, z
+            if previous is not None and np.abs(cauchy(z) - cauchy(previous)).max() < SETTLED:
+                break
+
+    def _own_fit(self) -> Array:
+        local = self.fit(self.windows, Wanted(weight=self.z is None))
+        if self.z is None:
+            self._least_weight = np.multiply(local.weight, LEAST_KEPT, out=local.weight)
+        return local.value
+
+    def fit(self, windows: Windows, wanted: Wanted, variance: Array | None = None) -> Local:
+        """Fit every window. Leverage is for the rows' own windows, and is the diagonal of L."""
+
+        def under(weight: Array | None, index: Array | slice, wanted: Wanted) -> Local:
+            local = self.smoother.fit(windows.take(index), self.y, weight, wanted, variance)
+            if wanted.leverage:
+                peak = self.smoother.method.kernel(np.zeros(1))
+                if weight is not None:
+                    local.leverage[:] *= weight[index]
+                if peak != 1:
+                    local.leverage[~windows.flat[index]] *= peak
+            return local
+
+        if self.z is None:
+            return under(self.prior, slice(None), wanted)
+        local = under(
+            self._times_prior(bisquare(self.z)), slice(None), wanted._replace(weight=True)
+        )
+        thin = self._thin(windows, local.weight)
+        if len(thin):
+            local.put(thin, under(self._times_prior(cauchy(self.z)), thin, wanted))
+        return local
+
+    def shares(self, windows: Windows, deriv: int = 0) -> Array:
+        """The share of each of a window's rows in its estimate, for all windows end to end."""
+        if self.z is None:
+            return self.smoother.shares(windows, self.prior, deriv)
+        weight = self._times_prior(bisquare(self.z))
+        shares = self.smoother.shares(windows, weight, deriv)
+        thin = self._thin(windows, self._total(windows, weight))
+        widths = windows.hi - windows.lo
+        shares[ranges(offsets_of(widths)[thin], widths[thin])] = self.smoother.shares(
+            windows.take(thin), self._times_prior(cauchy(self.z)), deriv
+        )
+        return shares
+
+    def _times_prior(self, weights: Array) -> Array:
+        if self.prior is not None:
+            weights *= self.prior
+        return weights
+
+    def _total(self, windows: Windows, weight: Array | None) -> Array:
+        return self.smoother.fit(windows, self.y, weight, Wanted(weight=True)).weight
+
+    def _thin(self, windows: Windows, kept: Array) -> Array:
+        least = self._least_weight
+        if least is None or windows is not self.windows:
+            least = self._total(windows, self.prior) * LEAST_KEPT
+        return np.flatnonzero(kept < least)
+
+
+class _ResidualScale:
+    """The typical size of each series' residuals; infinite where reweighting should stop."""
+
+    def __init__(self, rows: Points, y: Array) -> None:
+        self.rows, self.y = rows, y
+        self.range = rows.max(y) - rows.min(y)
+
+    @cached
+    def tiny(self) -> Array:
+        rows, constant = self.rows, self.range == 0
+        deviations = np.abs(self.y - rows.each(rows.median(self.y)))
+        zeros = np.where(constant, 0, rows.sum(deviations == 0).astype(np.int64))
+        return np.where(constant, np.inf, TINY * rows.median(deviations, skip=zeros))
+
+    def __call__(self, residuals: Array) -> Array:
+        sizes = np.abs(residuals)
+        s = self.rows.median(sizes)
+        # The range bounds `tiny`, which takes two more medians to find.
+        if ((s > TINY * self.range) & (self.range > 0)).all():
+            return s
+        s = np.where(s <= self.tiny, self.rows.sum(sizes) / self.rows.counts, s)
+        return np.where(s <= self.tiny, np.inf, s)

@@ -1,0 +1,184 @@
+"""The tasks that need no error model: fits, residuals, predictions and robustness weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..engine.line.windows import Windows
+from ..engine.segments import Array
+from ..spec.options import Auto
+from .curves import Curves
+from .gaps import find_bridges
+from .layout import Layout
+from .problem import CHUNK, Batch, Notes, Problem, State
+from .robust import bisquare
+
+if TYPE_CHECKING:
+    from ..engine.line.shared import SharedSmoother
+
+
+def predict(
+    problem: Problem, at: Layout | None, notes: Notes, deriv: int = 0, per: float = 1.0
+) -> list[Array]:
+    """The curve or a derivative, at the data's own x if `at` is None."""
+    if at is None and deriv == 0 and problem.state is not None:
+        return [problem.state.fitted.copy(order="K")]
+    return [_evaluate(problem, at, notes, deriv, per**deriv)]
+
+
+def solve(problem: Problem, at: Layout | None, notes: Notes) -> State:
+    """Fit now, so that a `Fit` warns when it is made and its members need not."""
+    z = problem.layout.new(problem.cells, np.float64, problem.y) if problem.options.rounds else None
+    neighbors = (
+        problem.new_per_series(0, np.int64) if isinstance(problem.options.window, Auto) else None
+    )
+
+    def keep(curves: Curves) -> None:
+        found, batch = curves.regression.z, curves.batch
+        if z is not None:
+            batch.fitted.put(z, np.zeros(len(batch.y)) if found is None else found)
+        if neighbors is not None:
+            batch.put_per_series(neighbors, np.asarray(curves.window[0]), fill=0)
+
+    return State(_evaluate(problem, None, notes, keep=keep), z, neighbors)
+
+
+def residuals(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
+    return [_evaluate(problem, at, notes, subtract=True)]
+
+
+def ratios(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
+    """y over the fit or, in a series where that is not safely positive, over the mean of |y|."""
+    y, out = problem.y, _evaluate(problem, at, notes)
+    # Only a fit far below its own row can be unsafe, so most data need no second fit.
+    doubtful = np.empty_like(out, bool)
+    for values, fit, low in _pieces(y, out, doubtful):
+        low[...] = (fit <= np.abs(values) / 4) & np.isfinite(values)
+    if doubtful.any():
+        options = replace(problem.options, degree=0, rounds=0)
+        mean = _evaluate(Problem(np.abs(y), problem.layout, options), at, Notes())
+        for values, fit, least, low in _pieces(y, out, mean, doubtful):
+            low &= (fit != least) & ((fit < least / 2) | ((fit <= 0) & (values != 0)))
+        codes = np.zeros(y.shape[-1], int) if problem.layout.codes is None else problem.layout.codes
+        unsafe = np.zeros((*problem.cells, problem.layout.groups + 1), bool)
+        *cells, positions = np.nonzero(doubtful)
+        unsafe[(*cells, codes[positions])] = True
+        notes.flattened.update(np.unique(codes[positions]).tolist())
+        np.copyto(out, mean, where=unsafe[..., codes])
+    for values, fit in _pieces(y, out):
+        # Where every neighbour is 0, a row is its own trend.
+        trend = np.where(fit <= 0, np.abs(values) + (values == 0), fit)
+        np.divide(np.where(np.isfinite(values), values, np.nan), trend, out=fit)
+    return [out]
+
+
+def _pieces(*arrays: Array) -> Iterator[tuple[Array, ...]]:
+    """Matching pieces of like arrays, so that temporaries stay small. The last can be written."""
+    modes: Any = [["readonly"]] * (len(arrays) - 1) + [["readwrite"]]
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    with np.nditer(arrays, flags, modes, buffersize=CHUNK) as pieces:
+        yield from pieces
+
+
+def robustness_weights(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
+    out = problem.new()
+
+    def weigh(batch: Batch) -> None:
+        z = Curves(batch).regression.z if batch.live.any() else None
+        batch.fitted.put(out, np.ones(len(batch.y)) if z is None else bisquare(z))
+
+    problem.for_each(weigh)
+    return [out]
+
+
+def _evaluate(
+    problem: Problem,
+    at: Layout | None,
+    notes: Notes,
+    deriv: int = 0,
+    factor: float = 1.0,
+    subtract: bool = False,
+    keep: Callable[[Curves], None] | None = None,
+) -> Array:
+    out = problem.new(at)
+
+    def evaluate(batch: Batch) -> None:
+        targets, values = batch.targets(at), np.empty(0)
+        if len(targets.points.x):
+            curves = Curves(batch)
+            (values,) = curves.evaluate(curves.place(targets.points, at is None, notes), deriv)
+            if keep is not None:
+                keep(curves)
+            values = batch.restore(values, targets.points)
+        if factor != 1:
+            values *= factor
+        if subtract:
+            np.subtract(targets.pick(batch.slot_y), values, out=values)
+            if problem.options.fill:
+                values[~targets.pick(batch.has_y)] = np.nan
+        targets.put(out, values)
+
+    problem.for_each(evaluate, _share(problem, at, notes, deriv, factor, subtract, out), at)
+    return out
+
+
+def _share(
+    problem: Problem,
+    at: Layout | None,
+    notes: Notes,
+    deriv: int,
+    factor: float,
+    subtract: bool,
+    out: Array,
+) -> Array | None:
+    """Fill `out` for the complete and the empty cells at once, and return the other cells."""
+    options, own = problem.options, at is None
+    linear = not options.rounds and not isinstance(options.window, Auto)
+    if not (
+        linear
+        and (at is None or at.shared)
+        and problem.may_share(problem.method, problem.cell_count)
+    ):
+        return None
+    template = problem.template()
+    targets = template.targets(at)
+    if not len(targets.points.x):
+        return None
+    curves, seen = Curves(template), Notes()
+    placed = curves.place(targets.points, own, seen)
+    if len(placed.outside) and (deriv or options.extrapolate == "linear"):
+        return None
+
+    def share(windows: Windows, order: int) -> SharedSmoother | None:
+        scale = factor * math.factorial(order)
+        return curves.smoother.share(windows, template.prior, problem.cell_count, order, scale)
+
+    bridges = find_bridges(curves.regression, placed.windows)
+    shared = share(placed.windows, deriv)
+    ends = share(bridges.ends, bridges.order(deriv)) if bridges and bridges.ends else None
+    if shared is None or (bridges and ends is None):
+        return None
+    rows = template.fitted.take(np.arange(problem.layout.length), np.int64)
+    places = targets.take(np.arange(out.shape[-1]), np.int64)
+    finite = shared.apply(problem.y, rows, out, places, subtract).ravel()
+    if bridges and ends:
+        at_ends = np.empty((*problem.cells, len(ends.widths)))
+        ends.apply(problem.y, rows, at_ends, np.arange(len(ends.widths)))
+        line, bridged = bridges.values(at_ends, deriv), places[bridges.targets]
+        out[..., bridged] = problem.y[..., bridged] - line if subtract else line
+
+    out[..., places[placed.blank]] = np.nan
+    out[..., np.setdiff1d(np.arange(out.shape[-1]), places, assume_unique=True)] = np.nan
+    if own and (subtract or not options.fill):
+        weightless = np.setdiff1d(places, rows, assume_unique=True)
+        has_y = np.isfinite(problem.y[..., weightless])
+        out[..., weightless] = np.where(has_y, out[..., weightless], np.nan)
+    if (finite == 1).any():
+        notes.repeating |= seen.repeating
+        notes.asked, notes.inside = notes.asked or seen.asked, notes.inside or seen.inside
+    return np.flatnonzero((finite > 0) & (finite < 1))

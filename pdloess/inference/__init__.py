@@ -1,0 +1,1 @@
+"""Intervals, changes and summaries of fitted curves."""

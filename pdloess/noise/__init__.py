@@ -1,0 +1,1 @@
+"""Models of the errors, estimated from residuals. Nothing here fits a curve."""

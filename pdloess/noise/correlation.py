@@ -1,0 +1,98 @@
+"""Errors whose correlation decays exponentially along x: AR(1), at any spacing.
+
+Smoothing takes the slowest variations out of the residuals, so they look smaller and less
+correlated than the errors are. To correct that, the smoother is modelled as a filter that removes
+the lowest `share` of all frequencies, for which the AR(1) spectrum integrates in closed form.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..engine.segments import Array, Points
+
+#: The standard normal quantile of a one-sided test at the 1% level.
+CRITICAL = 2.326
+#: The most of the errors' variance that a smoother is believed to have absorbed.
+MOST_ABSORBED = 0.9
+
+
+def lag_one(rows: Points, residuals: Array) -> tuple[Array, Array]:
+    """Each series' sum of squares, and the correlation of its neighbouring residuals."""
+    products = residuals * residuals
+    squares = rows.sum(products)
+    np.multiply(residuals[1:], residuals[:-1], out=products[:-1])
+    products[rows.offsets[1:] - 1] = 0.0
+    return squares, rows.sum(products) / np.where(squares > 0, squares, np.inf)
+
+
+def has_ties(rows: Points) -> Array:
+    return rows.min(rows.steps()) == 0
+
+
+def absorbed(rho: Array, share: Array) -> Array:
+    """The part of the errors' variance that lies in the lowest `share` of frequencies."""
+    return np.arctan((1 + rho) / (1 - rho) * np.tan(np.pi / 2 * share)) * (2 / np.pi)
+
+
+def _expected_lag_one(rho: Array, share: Array, n: Array) -> Array:
+    rho = np.where(np.abs(rho) < 1e-4, 1e-4, rho)  # the singularity at 0 is removable
+    lost = absorbed(rho, share)
+    lost_covariance = ((1 + rho**2) * lost - (1 - rho**2) * share) / (2 * rho)
+    # A ratio of sums over n rows falls short of the ratio of their means by about 3 / n.
+    return (rho - lost_covariance) / (1 - lost) * (n / (n + 3))
+
+
+def estimate(observed: Array, share: Array, n: Array) -> tuple[Array, Array]:
+    """The errors' lag-1 correlation given the residuals', and whether it is clearly positive."""
+    share = np.clip(share, 1e-12, 0.99)
+    ratio = np.tan(np.pi / 2 * MOST_ABSORBED) / np.tan(np.pi / 2 * share)
+    low, high = np.full(len(n), -0.99), np.maximum((ratio - 1) / (ratio + 1), 0.0)
+    for _ in range(24):
+        middle = (low + high) / 2
+        too_low = _expected_lag_one(middle, share, n) < observed
+        low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
+    excess = observed - _expected_lag_one(np.zeros(len(n)), share, n)
+    return (low + high) / 2, (excess * np.sqrt(n) > CRITICAL) & (low > 0)
+
+
+def decay_rate(rows: Points, rho: Array) -> Array:
+    """The rate at which ``exp(-rate * step)`` averages `rho` over a series' steps.
+
+    It is infinite where `rho` is 0.
+    """
+    correlated = rho > 0
+    rho = np.where(correlated, rho, 0.5)
+    first, last = rows.ends()
+    pairs = np.maximum(rows.counts - 1, 1)
+    steps = rows.steps()
+    steps[rows.offsets[1:] - 1] = 0.0
+    rate = -np.log(rho) * pairs / np.where(correlated, last - first, np.inf)
+    # Newton's method on a convex function, from below. Even spacing needs no step at all.
+    for _ in range(50):
+        decay = np.exp(steps * rows.each(-rate))
+        mean = np.where(correlated, (rows.sum(decay) - 1) / pairs, rho)
+        excess = np.log(mean / rho)
+        unsettled = excess > -1e-3 * np.log(rho)
+        if not unsettled.any():
+            break
+        slope = rows.sum(decay * steps) / (pairs * mean)
+        rate[unsettled] += excess[unsettled] / slope[unsettled]
+    return np.where(correlated, rate, np.inf)
+
+
+def correlation_sums(rows: Points, rate: Array) -> Array:
+    """For each row, the sum of its correlations with all other rows of its series."""
+    from scipy.linalg.lapack import dtbtrs
+
+    # The sums to each side obey s[i] = 1 + decay * s[i - 1]: a bidiagonal system.
+    band = np.empty((2, len(rows.x)), order="F")
+    with np.errstate(invalid="ignore"):  # a tie times an infinite rate
+        band[1] = -np.exp(np.fmax(rows.steps() * rows.each(-rate), -700.0))
+    ones = np.ones(len(rows.x))
+    left, right = (dtbtrs(band, ones, uplo="L", trans=way, diag="U")[0] for way in "NT")
+    return left + right - 2
+
+
+def applies(errors: str, significant: Array, rows: Points) -> Array:
+    return ((errors == "ar1") | (significant & (errors == "auto"))) & ~has_ties(rows)

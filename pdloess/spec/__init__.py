@@ -1,0 +1,1 @@
+"""Users' arguments, checked and typed: options, dtypes, durations, and x as numbers."""

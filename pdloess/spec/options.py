@@ -1,0 +1,186 @@
+"""The options of a local regression, checked once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..engine.kernels import KERNELS, CallableKernel, Kernel
+from ..engine.line.windows import Nearest, Radius, Window
+from ..engine.routes import Engine
+from ..engine.segments import Array
+from .axis import Axis
+from .checks import flag, is_number, one_of, whole_number
+from .settings import Settings
+
+#: The name of a column, level or variable, or a value for each row.
+Column: TypeAlias = Hashable | ArrayLike | None
+By: TypeAlias = Column | list[Column]
+Span: TypeAlias = float | Literal["auto"] | None
+Length: TypeAlias = float | str | timedelta | np.timedelta64 | pd.offsets.BaseOffset
+KernelLike: TypeAlias = str | Callable[[Array], Array]
+Rounding: TypeAlias = Literal["ceil", "floor"]
+Extrapolate: TypeAlias = Literal["constant", "linear"] | None
+Errors: TypeAlias = Literal["auto", "independent", "ar1"]
+DetrendKind: TypeAlias = Literal["additive", "multiplicative"]
+
+DEFAULT_SPAN = 0.75
+DEFAULT_ROUNDS = 3
+
+
+class Share(NamedTuple):
+    """A window of a share of each series' rows."""
+
+    span: float
+    rounding: Rounding
+
+
+class Count(NamedTuple):
+    """A window of k rows, or of all if there are fewer."""
+
+    k: int
+
+
+class Auto(NamedTuple):
+    """A window of as many rows as predicts best."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """Lengths are in the unit of the axis."""
+
+    window: Share | Count | Radius | Auto = Share(DEFAULT_SPAN, "ceil")  # noqa: RUF009
+    degree: int = 2
+    kernel: Kernel = KERNELS["tricube"]
+    rounds: int = 0
+    fill: bool = False
+    max_gap: float | None = None
+    extrapolate: Extrapolate = None
+    min_count: int = 1
+    center: bool = True
+    period: float | None = None
+    errors: Errors = "auto"
+    workers: int | None = None
+    engine: Engine = field(default_factory=lambda: Settings.engine)
+    #: The options that shape the curve, as they were given.
+    description: str = ""
+
+    def window_for(self, n: Array) -> Window:
+        """The window of series of n rows; for `Auto`, the widest."""
+        window = self.window
+        if isinstance(window, Share):
+            # The margin keeps 0.1 * 30 from becoming 4.
+            share = window.span * n
+            k = np.ceil(share - 1e-7) if window.rounding == "ceil" else np.floor(share + 1e-7)
+            return Nearest(np.minimum(np.maximum(k, 1).astype(np.int64), n))
+        if isinstance(window, Radius):
+            return window
+        return Nearest(np.minimum(min(window.k, 2**62), n) if isinstance(window, Count) else n)
+
+    @property
+    def window_name(self) -> str:
+        names: dict[type, str] = {Count: "neighbors", Radius: "bandwidth"}
+        return names.get(type(self.window), "span")
+
+
+def read_options(
+    axis: Axis,
+    span: Span,
+    neighbors: int | None,
+    bandwidth: Length | None,
+    degree: int,
+    kernel: KernelLike,
+    robust: bool | int,
+    rounding: Rounding,
+    fill: bool,
+    max_gap: Length | None,
+    extrapolate: Extrapolate,
+    min_count: int,
+    center: bool,
+    cyclic: Length | None,
+    errors: Errors,
+    workers: int | None,
+) -> Options:
+    """Check the keyword arguments of a verb."""
+    windows = _describe(span=span, neighbors=neighbors, bandwidth=bandwidth)
+    if len(windows) > 1:
+        raise ValueError(f"{' and '.join(windows)} each set the window. Pass only one of them.")
+    rounding = one_of("rounding", rounding, get_args(Rounding))
+    shown = _describe(degree=degree, kernel=kernel, robust=robust or None, cyclic=cyclic)
+    shown += _describe(extrapolate=extrapolate, center=None if center else False, errors=errors)
+    options = Options(
+        window=_read_window(axis, span, neighbors, bandwidth, rounding),
+        degree=whole_number("degree", degree, 0, 3),
+        kernel=_read_kernel(kernel),
+        rounds=read_rounds(robust, DEFAULT_ROUNDS),
+        fill=flag("fill", fill),
+        max_gap=None if max_gap is None else axis.length("max_gap", max_gap),
+        extrapolate=one_of("extrapolate", extrapolate, (None, "constant", "linear")),
+        min_count=max(1, whole_number("min_count", min_count, 0)),
+        center=flag("center", center),
+        period=axis.period,
+        errors=one_of("errors", errors, get_args(Errors)),
+        workers=read_workers(workers),
+        description=", ".join((windows or _describe(span=DEFAULT_SPAN)) + shown),
+    )
+    if not options.center:
+        _check_trailing(options)
+    return options
+
+
+def _check_trailing(options: Options) -> None:
+    reason = "center=False promises that later rows never change a value, but"
+    if options.window_name == "span":
+        raise ValueError(f"{reason} a span grows with them. Pass neighbors or bandwidth.")
+    if options.rounds:
+        raise ValueError(f"{reason} robust scales by all residuals. Pass robust=False.")
+    if options.period is not None:
+        raise ValueError(f"{reason} a cyclic x has no later rows. Drop cyclic or center.")
+
+
+def read_rounds(robust: bool | int, default: int) -> int:
+    if isinstance(robust, bool | np.bool_):
+        return default if robust else 0
+    return whole_number("robust", robust, 0, hint=f" True means {default}.")
+
+
+def read_workers(workers: int | None) -> int | None:
+    hint = " None uses every core."
+    return None if workers is None else whole_number("workers", workers, 1, hint=hint)
+
+
+def _read_window(
+    axis: Axis, span: Span, neighbors: int | None, bandwidth: Length | None, rounding: Rounding
+) -> Share | Count | Radius | Auto:
+    if neighbors is not None:
+        hint = " For a share of the rows, use span."
+        return Count(whole_number("neighbors", neighbors, 1, hint=hint))
+    if bandwidth is not None:
+        return Radius(axis.length("bandwidth", bandwidth))
+    if span is None or (is_number(span) and 0 < float(span) <= 1):
+        return Share(float(span or DEFAULT_SPAN), rounding)
+    if isinstance(span, str) and span == "auto":
+        return Auto()
+    raise (ValueError if is_number(span) or isinstance(span, str) else TypeError)(
+        f"span={span!r} is not valid. Pass the share of rows in a window, in (0, 1], or "
+        '"auto". For a number of rows use neighbors, and for a distance use bandwidth.'
+    )
+
+
+def _read_kernel(kernel: KernelLike) -> Kernel:
+    if not callable(kernel):
+        return KERNELS[one_of("kernel", kernel, KERNELS, ", or a function of u in [0, 1]")]
+    wrapped = CallableKernel(kernel)
+    if not wrapped(np.linspace(0, 1, 65)).any():
+        raise ValueError(f"kernel={kernel!r} is zero on all of [0, 1]. Give it some weight.")
+    return wrapped
+
+
+def _describe(**given: object) -> list[str]:
+    return [f"{name}={value!r}" for name, value in given.items() if value is not None]

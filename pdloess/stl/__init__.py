@@ -1,0 +1,1 @@
+"""Seasonal decomposition: rows onto a grid, through STL, and back."""

@@ -1,0 +1,208 @@
+"""Threads, forks, interrupts, caches and imports."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pdloess
+from pdloess.engine import threads
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def run(script, cwd=None, **environment):
+    command = [sys.executable, "-W", "error", "-c", textwrap.dedent(script)]
+    done = subprocess.run(
+        command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_a_small_first_call_loads_no_compiler():
+    script = """
+        import sys, numpy as np, pdloess
+        pdloess.fit(np.sin(np.arange(150)), robust=True).interval()
+        print("numba" in sys.modules, "matplotlib" in sys.modules)
+        for _ in range(40):
+            pdloess.smooth(np.sin(np.arange(150)))
+        print("numba" in sys.modules)
+    """
+    assert run(script) == ["False", "False", "True"]
+
+
+def test_many_threads_at_once(rng):
+    data = [rng.normal(size=shape) for shape in [70_000, (40, 500), 5000] * 4]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(pdloess.smooth, data))
+    for y, result in zip(data, results):
+        np.testing.assert_array_equal(result, pdloess.smooth(y))
+
+
+@posix
+def test_after_fork():
+    script = """
+        import os, numpy as np, pdloess
+        y = np.sin(np.arange(200_000))
+        expected = pdloess.smooth(y, workers=2)
+        if not (child := os.fork()):
+            os._exit(int((pdloess.smooth(y, workers=2) != expected).any()))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run(script, OPENBLAS_NUM_THREADS="1") == ["0"]
+
+
+@posix
+def test_ctrl_c_abandons_the_work():
+    script = """
+        import itertools, os, signal, threading, numpy as np, pdloess
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        calls = itertools.count()
+        def kernel(u):
+            if next(calls) == 20:
+                os.kill(os.getpid(), signal.SIGINT)
+            return 2 - u
+        try:
+            pdloess.smooth(np.ones((40, 20_000)), robust=1, kernel=kernel, workers=2)
+        except KeyboardInterrupt:
+            for thread in threading.enumerate()[1:]:
+                thread.join()
+            print(next(calls))
+    """
+    # The whole job calls the kernel 400,000 times.
+    assert int(run(script)[0]) < 4000
+
+
+def test_a_failing_job_stops_the_rest():
+    with pytest.raises(ZeroDivisionError):
+        threads.run(lambda job: 1 / job, [2, 1, 0, 3], 2)
+
+
+def test_without_a_writable_folder(tmp_path):
+    package = tmp_path / "pdloess"
+    shutil.copytree(Path(pdloess.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
+    # Files in the way stop even root from making the cache folders.
+    (package / "engine" / "line" / "__pycache__").touch()
+    (blocked := tmp_path / "blocked").touch()
+    script = """
+        import numpy as np, pdloess
+        print(pdloess.__file__, pdloess.smooth(np.arange(5000.0))[7].round(6))
+    """
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "cache"))
+    assert run(script, tmp_path, **folders) == [str(package / "__init__.py"), "7.0"]
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
+    script = """
+        import numpy as np, pdloess
+        pdloess.smooth(np.arange(5000.0), degree=1)
+        from pdloess.engine.simd.jit import _kernels
+        print(sum(len(kernel.compiled.stats.cache_misses) for kernel in _kernels.values()) > 0)
+    """
+    assert [run(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [["True"], ["False"]]
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"pip install matplotlib.*'plot' extra"):
+        pdloess.fit(np.arange(30)).plot()
+
+
+def test_with_numba_switched_off():
+    script = "import pdloess; print(pdloess.smooth(range(500))[7].round(6))"
+    assert run(script, NUMBA_DISABLE_JIT="1") == ["7.0"]
+
+
+def test_on_a_processor_without_wide_vectors(tmp_path):
+    script = """
+        import numpy as np, pdloess
+        x = np.arange(900.0)
+        for y in (x, np.tile(x, (40, 1))):
+            print(np.abs(pdloess.smooth(y, degree=1) - y).max() < 1e-9)
+    """
+    assert run(script, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == ["True"] * 2
+
+
+SMOOTH = """
+    import numpy as np, pdloess
+    print(pdloess.smooth(np.arange(5000.0), degree=1)[7].round(6))
+"""
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_cache_is_rebuilt(tmp_path, suffix):
+    run(SMOOTH, NUMBA_CACHE_DIR=str(tmp_path))
+    files = list(tmp_path.rglob(f"*.{suffix}"))
+    for file in files:
+        file.write_bytes(file.read_bytes()[:30])
+    assert run(SMOOTH, NUMBA_CACHE_DIR=str(tmp_path)) == ["7.0"]
+    assert files and all(file.stat().st_size > 30 for file in files)
+
+
+@posix
+def test_a_cache_that_cannot_be_written(tmp_path):
+    full_disk = """
+    import resource, signal
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))"""
+    options = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert run(full_disk + SMOOTH, **options) == ["7.0"]
+
+
+def test_with_numba_switched_off_in_code():
+    assert run("\n    import numba; numba.config.DISABLE_JIT = True" + SMOOTH) == ["7.0"]
+
+
+@pytest.mark.parametrize(
+    "damage", ["del numba.extending.intrinsic", "del numba.core.cgutils.for_range_slice"]
+)
+def test_a_numba_whose_internals_moved(damage, tmp_path):
+    script = f"""
+        import warnings, numba.extending, numpy as np, pdloess
+        numba.njit(lambda: 0)()
+        {damage}
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            print(*(pdloess.smooth(np.arange(900.0))[7].round(6) for _ in range(2)))
+        print(*(str(warning.message)[:12] for warning in caught))
+    """
+    assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == ["7.0", "7.0", "Numba", "failed"]
+
+
+@posix
+@pytest.mark.parametrize("module", ["numba", "pdloess.engine.line.strips"])
+def test_a_fork_while_another_thread_imports_or_compiles(module, tmp_path):
+    script = f"""
+        import os, signal, sys, threading, time, warnings, numpy as np, pdloess
+        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+        y = np.arange(5000.0)
+        (thread := threading.Thread(target=pdloess.smooth, args=[y])).start()
+        while {module!r} not in sys.modules:
+            time.sleep(0.001)
+        time.sleep({0.4 * (module != "numba")})
+        if not (child := os.fork()):
+            signal.alarm(100)
+            os._exit(int(abs(pdloess.smooth(y)[7] - 7) > 1e-6))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run(script, NUMBA_CACHE_DIR=str(tmp_path), OPENBLAS_NUM_THREADS="1") == ["0"]
+
+
+def test_one_thread_inside_a_dask_task_and_the_quota_outside(monkeypatch):
+    import dask
+
+    monkeypatch.setattr("joblib.cpu_count", lambda: 7)
+    assert threads.usable_cores() == 7
+    assert dask.delayed(threads.usable_cores)().compute(scheduler="threads") == 1
+
+
+def test_endless_work_is_refused():
+    with pytest.raises(ValueError, match=r"limit is 2e\+10.*at most neighbors=20000"):
+        pdloess.smooth(np.zeros(10**6), kernel=np.cos)
