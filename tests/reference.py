@@ -144,7 +144,7 @@ def loess(
         peak = max(p.inflation for p in probes) if two_sided else math.inf
         at_ends = max([0, *(end.inflation for end in ends if end.inflation < math.inf)])
         limit = max([math.inf, 3.5, 7.5, 13][degree], 1.2 * at_ends)
-        if b - a > probes[1].h * (0.5 + 1e-9):
+        if b - a > probes[1].h * (0.5 + 1e-9) and len(probes[1].reached) < 20:
             limit = min(limit, [math.inf, 1.5, 3, 3][degree])
         close = any(fit.close for fit in probes + ends) or abs(peak - limit) < 1e-6 * limit
         # Quarter points of a gap of a few ulps round to its ends.

@@ -138,7 +138,7 @@ class Container(ABC, Generic[Like, Table]):
             raise ValueError(f"at has shape {stamps.values.shape}. Pass a flat list of x values.")
         x = self.axis.ticks(stamps)
         if self.groups is None:
-            return Layout(x.map(np.copy)), labels
+            return Layout(x), labels
         count = len(self.groups)
         codes = np.repeat(np.arange(count), len(x.whole))
         return Layout(x.map(lambda part: np.tile(part, count)), codes, count), labels

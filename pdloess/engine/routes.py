@@ -49,16 +49,16 @@ def choose_route(shape: Shape) -> Route:
     """The quickest route. ``python -m tests.benchmarks thresholds`` times each number here."""
     if shape.compiled and shape.same_weights:
         # In units of one value fitted alone: planning a target, and planning and applying a weight.
-        cost = (20 + 1.2 * shape.dense) / max(shape.alike, 1) + 0.005 * shape.dense
+        cost = (20 + 3 * shape.dense) / max(shape.alike, 1) + 0.008 * shape.dense
         # Each thread copies 32 series, which must be small, or small beside the data.
         roomy = shape.rows <= 2**16 or shape.alike >= 512
-        if roomy and shape.alike >= 48 and (cost < 1 or not shape.polynomial):
+        if roomy and shape.alike >= 88 and (cost < 1 or not shape.polynomial):
             return Route.SHARED
     if not (shape.compiled and shape.polynomial):
         return Route.DIRECT
-    stacked = shape.alike >= 4
+    stacked = shape.alike >= 8
     # Variances make the sweep three times as dear, and stacking makes it four times as cheap.
-    if shape.window <= 16 * (3 if shape.variance else 1) / (4 if stacked else 1):
+    if shape.window <= 20 * (3 if shape.variance else 1) / (4 if stacked else 1):
         return Route.REFIT
     return Route.STACK if stacked else Route.SWEEP
 

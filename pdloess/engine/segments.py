@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from . import scratch
+
 Array: TypeAlias = NDArray[Any]
 
 # The tuples that travel into kernels hold arrays in Python, and `lanes.Memory` while traced.
@@ -58,9 +60,17 @@ class Points:
         """One value for each series as one for each point; a lone value is left to broadcast."""
         return per_series if len(per_series) == 1 else np.repeat(per_series, self.counts)
 
+    def scale(self, values: Array, per_series: Array) -> None:
+        """Multiply each series' values, in place."""
+        if self.counts.min() == self.counts.max():
+            table = values.reshape(len(per_series), -1)
+            table *= per_series[:, None]
+        else:
+            values *= self.each(per_series)
+
     def subset(self, index: Array) -> Points:
         """The points at the ascending positions `index`."""
-        return Points(self.x[index], np.searchsorted(index, self.offsets))
+        return Points(scratch.take(self.x, index), np.searchsorted(index, self.offsets))
 
     def steps(self) -> Array:
         """The distance to the next point, infinite at the end of a series."""
@@ -90,7 +100,8 @@ class Points:
         """The median of each series, leaving out its `skip` smallest values."""
         low, high = (self.counts + skip - 1) // 2, (self.counts + skip) // 2
         if high.min() == high.max() and self.counts.min() == self.counts.max() > _SORTED_ROWS:
-            parted = np.partition(values.reshape(len(high), -1), high[0], axis=1)
+            parted = scratch.tile(values, 1).reshape(len(high), -1)
+            parted.partition(high[0], axis=1)
             below = np.where(low < high, parted[:, : high[0]].max(axis=1), parted[:, high[0]])
             return (below + parted[:, high[0]]) / 2
         medians = np.empty(len(self.counts))

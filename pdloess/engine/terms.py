@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from . import scratch
 from .kernels import PolynomialKernel
 from .polynomials import Polynomial, Value, dot
 from .segments import Array, Field
@@ -78,7 +79,9 @@ class Local(NamedTuple, Generic[Field]):
     def empty(cls, count: int, degree: int, wanted: Wanted) -> Local:
         flags = (1, wanted.weight, wanted.variance, wanted.leverage, wanted.inflation)
         polynomial = np.empty((degree + 1, count * wanted.polynomial))
-        return Local._make([*(np.empty(count * flag) for flag in flags), polynomial])
+        return Local._make(
+            [*(scratch.empty(count) if flag else np.empty(0) for flag in flags), polynomial]
+        )
 
     def put(self: Local[Any], index: Array, other: Local) -> None:
         for mine, theirs in zip(self, other):

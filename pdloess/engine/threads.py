@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -22,6 +24,12 @@ def usable_cores() -> int:
         if frame.f_globals.get("__name__", "").startswith(("dask.", "distributed.worker")):
             return 1
         frame = frame.f_back
+    return _cores(os.getpid())
+
+
+@cache
+def _cores(process: int) -> int:
+    """Asked once in each process, since it reads files."""
     from joblib import cpu_count
 
     return int(cpu_count())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import threads
+from ..engine import scratch, threads
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, Radius, Windows, locate
 from ..engine.segments import Array, Points
@@ -67,7 +67,10 @@ class Curves:
             outside = np.flatnonzero((x < first) if causal else (x < first) | (x > last))
             if len(outside):
                 series = targets.offsets.searchsorted(outside, "right") - 1
-                targets = Points(np.clip(x, first, np.inf if causal else last), targets.offsets)
+                targets = Points(
+                    np.clip(x, first, np.inf if causal else last, out=scratch.like(x)),
+                    targets.offsets,
+                )
         windows = self.regression.windows if targets is rows else self.smoother.windows(targets)
         if notes is not None and own:
             self._note(windows, targets, outside, notes)
@@ -127,7 +130,7 @@ class Curves:
             threads.run(bridge, _parts(windows), self.options.workers)
         if len(placed.outside):
             self._extrapolate(placed, deriv, variance, results)
-        for result in results:
+        for result in results if len(placed.blank) else ():
             result[placed.blank] = np.nan
         return results
 
@@ -193,7 +196,7 @@ class Curves:
 def _parts(windows: Windows) -> list[slice]:
     """A few runs of targets for threads. Neighbours share a target on a row, so no gap is cut."""
     count, cuts = len(windows.x0), [0]
-    for start in range(max(CHUNK, count // 8), count, max(CHUNK, count // 8)):
+    for start in range(max(CHUNK // 2, count // 8), count, max(CHUNK // 2, count // 8)):
         if windows.on_row[start : start + 4096].any():
             cuts.append(start + int(windows.on_row[start : start + 4096].argmax()))
     return [slice(start, stop + 1) for start, stop in zip(cuts, [*cuts[1:], count])]

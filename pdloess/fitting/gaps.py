@@ -24,10 +24,9 @@ from .robust import Regression
 END_INFLATION = (np.inf, 3.5, 7.5, 13.0)
 #: How far G must also rise above its value at the gap's ends.
 RISE = 1.2
-#: The limit in a gap longer than h / 2: about 1.5 times G amid evenly spaced data.
-LONG_GAP_INFLATION = (np.inf, 1.5, 3.0, 3.0)
-
-_QUARTERS = np.array([0.25, 0.5, 0.75])
+#: The limit in a gap longer than h / 2 whose window has few rows to average their noise away:
+#: about 1.5 times G amid evenly spaced data.
+LONG_GAP_INFLATION, FEW_ROWS = (np.inf, 1.5, 3.0, 3.0), 20
 
 
 class Gaps(NamedTuple):
@@ -106,10 +105,11 @@ def find_bridges(regression: Regression, windows: Windows, reuse: bool = False) 
 
     With `reuse`, the targets next to the gaps stand for their ends if they all can.
     """
-    if windows.on_row.all():
-        return None
-    smoother, gaps = regression.smoother, Gaps.of(windows)
+    smoother = regression.smoother
     x, trailing = smoother.unrolled.x, smoother.method.trailing
+    if windows.on_row.all() or (not trailing and _all_short(x, windows)):
+        return None
+    gaps = Gaps.of(windows)
     if not trailing:
         gaps = gaps.take(_may_swing(x, windows, gaps))
     if not trailing and len(gaps.row):
@@ -121,9 +121,7 @@ def find_bridges(regression: Regression, windows: Windows, reuse: bool = False) 
     ends, which = None, np.array([gaps.first - 1, gaps.first + gaps.size])[: 1 if trailing else 2]
     inside = which.min() >= 0 and which.max() < len(windows.x0) and smoother.source is None
     if not (
-        reuse
-        and inside
-        and all(_are_rows(windows, at, gaps.row + j, x) for j, at in enumerate(which))
+        reuse and inside and all(_are_rows(windows, at, gaps.row + j) for j, at in enumerate(which))
     ):
         ends, which = _ends(regression, gaps.row, len(which))
     left, start = np.repeat(which[0], gaps.size), x[gaps.row]
@@ -142,49 +140,65 @@ def in_long_gaps(regression: Regression, windows: Windows, limit: float) -> Arra
     return between[end - x[mid - 1] > limit * (1 + EDGE)]
 
 
-def _are_rows(windows: Windows, targets: Array, rows: Array, x: Array) -> bool:
-    return bool(((windows.x0[targets] == x[rows]) & (windows.mid[targets] == rows)).all())
+def _are_rows(windows: Windows, targets: Array, rows: Array) -> bool:
+    return bool((windows.on_row[targets] & (windows.mid[targets] == rows)).all())
+
+
+def _all_short(x: Array, windows: Windows) -> bool:
+    """A quick way to tell that no gap `_may_swing`: a fifth of a window holds a whole stride."""
+    stride = int((windows.hi - windows.lo).min()) // 10
+    if stride < 8:
+        return False
+    spacing = np.diff(x[windows.lo.min() : windows.hi.max() : stride]).min()
+    return bool(
+        4 * np.diff(x[max(windows.mid.min() - 1, 0) : windows.mid.max() + 1]).max() <= spacing
+    )
 
 
 def _may_swing(x: Array, windows: Windows, gaps: Gaps) -> Array:
     """False for a gap that is short beside four well-spread rows, which pin down any cubic."""
     lo = windows.lo[gaps.first]
     fifth = (windows.hi[gaps.first] - lo) // 5
-    if fifth.max() < 4:  # no saving worth the test
+    if 5 * fifth.max() < FEW_ROWS:  # no saving worth the test
         return np.ones(len(lo), bool)
     a, b, c, d = (x.take(lo + j * fifth, mode="clip") for j in range(1, 5))
     spacing = np.minimum(np.minimum(b - a, c - b), d - c)
-    return (4 * (x[gaps.row + 1] - x[gaps.row]) > spacing) | (fifth < 4)
+    return (4 * (x[gaps.row + 1] - x[gaps.row]) > spacing) | (5 * fifth < FEW_ROWS)
 
 
 def _swings(regression: Regression, gaps: Gaps) -> Array:
-    """Probes each gap at its quarter points."""
-    smoother, wanted = regression.smoother, Wanted(inflation=True)
-    rows, period, degree = smoother.unrolled, smoother.method.period, smoother.method.degree
-    start = rows.x[gaps.row]
-    length = rows.x[gaps.row + 1] - start
-    probes = Points(np.empty(3 * len(start)), 3 * gaps.row.searchsorted(rows.offsets))
-    for j, quarter in enumerate(_QUARTERS):
-        probes.x[j::3] = start + length * quarter
-    back: Array | slice = slice(None)
-    if period is not None:
-        order = np.lexsort((probes.x % period, probes.series()))
-        probes, back = Points(probes.x[order] % period, probes.offsets), np.argsort(order)
-
-    windows = smoother.windows(probes)
-    inflation = regression.fit(windows, wanted).inflation
-    np.putmask(inflation, (windows.lo >= windows.mid) | (windows.hi <= windows.mid), np.inf)
-    inflation = inflation[back]
-    peak = np.maximum(np.maximum(inflation[::3], inflation[1::3]), inflation[2::3])
-    is_long = length > windows.h[back][1::3] * (0.5 + EDGE)
-    swings = np.isinf(peak) | (is_long & (peak > LONG_GAP_INFLATION[degree]))
+    """Probes each gap at its quarter points. The middle one decides most long gaps by itself."""
+    x, degree = regression.smoother.unrolled.x, regression.smoother.method.degree
+    length = x[gaps.row + 1] - x[gaps.row]
+    peak, h, rows = _probe(regression, gaps.row, length / 2)
+    is_long = (length > h * (0.5 + EDGE)) & (rows < FEW_ROWS)
+    limit = np.where(is_long, LONG_GAP_INFLATION[degree], np.inf)
+    undecided = np.flatnonzero((peak <= limit) & (peak < np.inf))
+    for quarter in (0.25, 0.75):
+        inflation = _probe(regression, gaps.row[undecided], length[undecided] * quarter)[0]
+        peak[undecided] = np.maximum(peak[undecided], inflation)
+    swings = np.isinf(peak) | (peak > limit)
 
     doubtful = np.flatnonzero(~swings & (peak > END_INFLATION[degree]))
     if len(doubtful):
         ends, which = _ends(regression, gaps.row[doubtful], 2)
-        at_ends = np.nan_to_num(regression.fit(ends, wanted).inflation, posinf=0)
+        at_ends = np.nan_to_num(regression.fit(ends, Wanted(inflation=True)).inflation, posinf=0)
         swings[doubtful] = peak[doubtful] > RISE * at_ends[which].max(axis=0)
     return swings
+
+
+def _probe(regression: Regression, before: Array, distance: Array) -> tuple[Array, ...]:
+    """G, h and the window's rows at `distance` after the rows `before`."""
+    rows, period = regression.smoother.unrolled, regression.smoother.method.period
+    probes = Points(rows.x[before] + distance, before.searchsorted(rows.offsets))
+    back: Array | slice = slice(None)
+    if period is not None:
+        order = np.lexsort((probes.x % period, probes.series()))
+        probes, back = Points(probes.x[order] % period, probes.offsets), np.argsort(order)
+    windows = regression.smoother.windows(probes)
+    inflation = regression.fit(windows, Wanted(inflation=True)).inflation
+    np.putmask(inflation, (windows.lo >= windows.mid) | (windows.hi <= windows.mid), np.inf)
+    return inflation[back], windows.h[back], (windows.hi - windows.lo)[back]
 
 
 def _ends(regression: Regression, before: Array, sides: int) -> tuple[Windows, Array]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..engine import scratch
 from ..engine.caching import cached
 from ..engine.segments import Array, Points, offsets_of
 from ..spec.axis import Ticks
@@ -192,7 +193,7 @@ class Slots:
 
     def _tile(self, values: Array) -> Array:
         cells = len(self.chunk.cells)
-        return values if cells == 1 else np.tile(values, cells)
+        return values if cells == 1 else scratch.tile(values, cells)
 
     def take(self, array: Array, dtype: DTypeLike = np.float64) -> Array:
         if array.ndim == 1:
@@ -200,7 +201,10 @@ class Slots:
         else:
             array = np.broadcast_to(array, (*self.chunk.shape, array.shape[-1]))
             flat = array[self.chunk.selector(self._along)]
-        flat = np.ascontiguousarray(flat, dtype).ravel()
+        if flat.dtype != dtype or not flat.flags.c_contiguous:
+            flat, gathered = scratch.empty(flat.shape, dtype), flat
+            flat[...] = gathered
+        flat = flat.ravel()
         return self.pick(flat if self._within is None else flat[self._within])
 
     def where(self, live: Array, mask: Array | None = None) -> Slots:
@@ -217,12 +221,13 @@ class Slots:
 
     def pick(self, per_slot: Array) -> Array:
         """Values for all slots as values for those that are kept."""
-        return per_slot if self._kept is None else per_slot[self._kept[0]]
+        return per_slot if self._kept is None else scratch.take(per_slot, self._kept[0])
 
     def put(self, out: Array, values: Array) -> None:
         """Store `values`, and NaN in the slots that were not kept."""
         if self._kept is not None:
-            padded = np.full(self._kept[1], np.nan)
+            padded = scratch.empty(self._kept[1])
+            padded.fill(np.nan)
             padded[self._kept[0]] = values
             values = padded
         if self._within is not None:

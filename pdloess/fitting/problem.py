@@ -13,7 +13,7 @@ from ..engine import threads
 from ..engine.caching import cached
 from ..engine.compiler import CompilerError, failures
 from ..engine.kernels import PolynomialKernel
-from ..engine.line.windows import MAX_ROWS, Nearest
+from ..engine.line.windows import MAX_ROWS
 from ..engine.routes import Method, Route, worth_compiling
 from ..engine.segments import Array, Points, runs, slices
 from ..spec.axis import Ticks
@@ -24,7 +24,7 @@ from .layout import Chunk, Layout, Slots
 from .notes import Notes
 
 #: Values in one batch: enough to hide Python's overhead, few enough to stay in the cache.
-CHUNK = 2**17
+CHUNK = 2**18
 
 
 class State(NamedTuple):
@@ -47,7 +47,7 @@ class Problem:
         self.weights = weights = layout.weights
         self.cells = y.shape[:-1]
         self.cell_count = math.prod(self.cells)
-        self.sizes = np.diff(layout.sorted.offsets)
+        self.sizes = layout.sorted.offsets[1:] - layout.sorted.offsets[:-1]
         longest = self.sizes.max(initial=0)
         if longest > MAX_ROWS:
             raise ValueError(
@@ -63,8 +63,7 @@ class Problem:
     @cached
     def method(self) -> Method:
         options, longest = self.options, self.sizes.max(initial=0)
-        window = options.window_for(longest)
-        work = self.y.size * int(window.k if isinstance(window, Nearest) else longest)
+        work = self.y.size * options.most_rows(int(longest))
         named = options.kernel if isinstance(options.kernel, PolynomialKernel) else None
         return Method(
             options.kernel,
@@ -116,10 +115,10 @@ class Problem:
         # A series that is a large share of the work gets all threads to itself.
         large = max(CHUNK, total * len(cells) // 8)
         alone = [len(c.cells) == 1 and sizes[c.groups].sum() > large for c in chunks]
-        for workers, wanted in ((1, True), (self.options.workers, False)):
-            jobs = [chunk for chunk, flag in zip(chunks, alone) if flag == wanted]
-            # Next to a fill value such as 1e308, infinity is the right result.
-            with np.errstate(over="ignore"):
+        # Next to a fill value such as 1e308, infinity is the right result.
+        with np.errstate(over="ignore"):
+            for workers, wanted in ((1, True), (self.options.workers, False)):
+                jobs = [chunk for chunk, flag in zip(chunks, alone) if flag == wanted]
                 threads.run(lambda chunk: task(Batch(self, chunk)), jobs, workers)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..engine import scratch
 from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Windows
@@ -19,7 +20,7 @@ SETTLED, MAX_ROUNDS = 1e-10, 200
 
 
 def bisquare(z: Array) -> Array:
-    weights = np.clip(z, -1.0, 1.0)
+    weights = np.clip(z, -1.0, 1.0, out=scratch.like(z))
     weights *= weights
     np.subtract(1.0, weights, out=weights)
     weights *= weights
@@ -56,7 +57,7 @@ class Regression:
             settled = np.isinf(s)
             if settled.all():
                 break
-            z /= rows.each(6 * s)
+            rows.scale(z, 1 / np.maximum(6 * s, 1e-300))
             if settled.any() and self.z is not None:
                 np.copyto(z, self.z, where=rows.each(settled))
             previous, self.z = self.z if done > 3 else None, z
@@ -73,7 +74,8 @@ class Regression:
         """Fit every window. Leverage is for the rows' own windows, and is the diagonal of L."""
 
         def under(weight: Array | None, index: Array | slice, wanted: Wanted) -> Local:
-            local = self.smoother.fit(windows.take(index), self.y, weight, wanted, variance)
+            some = windows if isinstance(index, slice) else windows.take(index)
+            local = self.smoother.fit(some, self.y, weight, wanted, variance)
             if wanted.leverage:
                 peak = self.smoother.method.kernel(np.zeros(1))
                 if weight is not None:
@@ -135,7 +137,7 @@ class _ResidualScale:
         return np.where(constant, np.inf, TINY * rows.median(deviations, skip=zeros))
 
     def __call__(self, residuals: Array) -> Array:
-        sizes = np.abs(residuals)
+        sizes = np.abs(residuals, out=scratch.like(residuals))
         s = self.rows.median(sizes)
         # The range bounds `tiny`, which takes two more medians to find.
         if ((s > TINY * self.range) & (self.range > 0)).all():

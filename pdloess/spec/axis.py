@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..engine import scratch
 from ..engine.segments import Array
 from . import units
 from .checks import is_number
@@ -45,7 +46,13 @@ class Ticks(NamedTuple):
             return whole.astype(np.float64, copy=False)
         ends = [int(end) for values in (whole, origin) for end in (values.min(), values.max())]
         if max(ends) - min(ends) < 2**63:
-            x = (whole - origin).view(np.int64).astype(np.float64)
+            x = np.subtract(
+                whole.view(np.int64),
+                origin.view(np.int64),
+                out=scratch.empty(whole.shape),
+                dtype=np.int64,
+                casting="unsafe",
+            )
         else:  # the signed difference would overflow, but its size fits
             size = (np.maximum(whole, origin) - np.minimum(whole, origin)).view(np.uint64)
             x = np.where(whole < origin, -1.0, 1.0) * size
@@ -188,7 +195,7 @@ def _model_date(text: str, calendar: str) -> Any:
     if known == calendar:
         return date
     fields = *date.timetuple()[:6], date.microsecond
-    return cftime.datetime(*fields, calendar=calendar)  # type: ignore[call-arg, misc]
+    return cftime.datetime(*fields, calendar=calendar)  # type: ignore[misc]
 
 
 def _integer_ticks(values: Array, dtype: np.dtype[Any]) -> Ticks:

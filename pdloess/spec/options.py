@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -83,6 +83,11 @@ class Options:
             return window
         return Nearest(np.minimum(min(window.k, 2**62), n) if isinstance(window, Count) else n)
 
+    def most_rows(self, n: int) -> int:
+        """About the most rows that a window in a series of n can hold."""
+        share = self.window.span if isinstance(self.window, Share) else 1.0
+        return min(n, self.window.k) if isinstance(self.window, Count) else int(share * n) + 1
+
     @property
     def window_name(self) -> str:
         names: dict[type, str] = {Count: "neighbors", Radius: "bandwidth"}
@@ -111,7 +116,7 @@ def read_options(
     windows = _describe(span=span, neighbors=neighbors, bandwidth=bandwidth)
     if len(windows) > 1:
         raise ValueError(f"{' and '.join(windows)} each set the window. Pass only one of them.")
-    rounding = one_of("rounding", rounding, get_args(Rounding))
+    rounding = one_of("rounding", rounding, ("ceil", "floor"))
     shown = _describe(degree=degree, kernel=kernel, robust=robust or None, cyclic=cyclic)
     shown += _describe(extrapolate=extrapolate, center=None if center else False, errors=errors)
     options = Options(
@@ -125,7 +130,7 @@ def read_options(
         min_count=max(1, whole_number("min_count", min_count, 0)),
         center=flag("center", center),
         period=axis.period,
-        errors=one_of("errors", errors, get_args(Errors)),
+        errors=one_of("errors", errors, ("auto", "independent", "ar1")),
         workers=read_workers(workers),
         description=", ".join((windows or _describe(span=DEFAULT_SPAN)) + shown),
     )

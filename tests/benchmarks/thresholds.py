@@ -19,14 +19,14 @@ INPUTS = {
 
 #: Series, rows and options on the near side and on the far side.
 THRESHOLDS = {
-    "4 series are stacked": [(3, 20_000, {}), (4, 20_000, {})],
+    "8 series are stacked": [(7, 10_000, {}), (8, 10_000, {})],
     "32 columns, where nothing changes": [(31, 60_000, {}), (32, 60_000, {})],
     "48 series share a solve": [(47, 60_000, {}), (48, 60_000, {})],
     "48 short series share a solve": [(47, 2000, {}), (48, 2000, {})],
     "long series share only if there are 512": [(64, 2**16, {}), (64, 2**16 + 1, {})],
-    "windows of 17 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (17, 19)],
+    "windows of 21 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (20, 23)],
     "shared windows of 41 rows are swept": [(200, 5000, {"neighbors": k}) for k in (41, 44)],
-    "a batch is full": [(1, 2**17, {}), (1, 2**17 + 1, {})],
+    "a batch is full": [(1, 2**18, {}), (1, 2**18 + 1, {})],
 }
 
 

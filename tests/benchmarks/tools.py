@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pdloess.engine import scratch
+
 from ..helpers import SPACINGS
 
 
@@ -24,6 +26,7 @@ def timed(call, budget=1.5):
 
 def peak_bytes(call):
     call()
+    scratch.idle.clear()
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]

@@ -114,3 +114,11 @@ def test_only_a_marked_parameter_is_a_constant():
     assert seen == [3, Index]
     with pytest.raises(TypingError):
         numba.njit(lambda n: step(n, 4))(3)
+
+
+def test_counting():
+    @traced
+    def positive(a: Memory, start: Index) -> Index:
+        return (a.load(start) > 0.0).count()
+
+    assert numba.njit(lambda a: positive(a, 3))(A) == (A[3:11] > 0).sum()

@@ -199,6 +199,7 @@ def test_one_thread_inside_a_dask_task_and_the_quota_outside(monkeypatch):
     import dask
 
     monkeypatch.setattr("joblib.cpu_count", lambda: 7)
+    monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
     assert threads.usable_cores() == 7
     assert dask.delayed(threads.usable_cores)().compute(scheduler="threads") == 1
 

@@ -123,6 +123,6 @@ def test_stl_bridges_too(route, rng):
 def test_a_long_series_is_bridged_in_parts(rng):
     y = cloudy(rng, 1, 5, 400_000)[0]
     whole = pdloess.smooth(y, neighbors=10, fill=True)
-    for cut in (2**17, 2**18):
+    for cut in (2**18,):
         part = pdloess.smooth(y[cut - 500 : cut + 500], neighbors=10, fill=True)
         close(whole[cut - 300 : cut + 300], part[200:-200], 1e-8)

@@ -97,7 +97,7 @@ class PandasSite(Site):
         columns, values = self.columns, arrays[0]
         if columns.is_series:
             column = self._column(values, columns.families[0][0], quantity)
-            result = pd.Series(column, self.index.copy(), name=columns.names[0], copy=False)
+            result = pd.Series(column, self.index.view(), name=columns.names[0], copy=False)
         else:
             result = self._frame(values, [quantity], columns.names.copy())
         if self.own and columns.passed is not None:
@@ -105,7 +105,8 @@ class PandasSite(Site):
         elif columns.is_whole_frame and isinstance(other := self.other, pd.DataFrame):
             joined = pd.concat([other.loc[:, ~other.columns.isin(result.columns)], result], axis=1)
             result = joined[other.columns.append(result.columns).unique()]
-        result.attrs = copy.deepcopy(columns.attrs)
+        if columns.attrs:
+            result.attrs = copy.deepcopy(columns.attrs)
         return result
 
     def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Table:
@@ -118,7 +119,7 @@ class PandasSite(Site):
         if self.per_series and not hasattr(dtype, "units"):
             dtype = None
         table = {q.name: self._column(a.T.ravel(), dtype, q) for a, q in zip(arrays[0], quantities)}
-        return pd.DataFrame(table, self.index.copy(), copy=False)
+        return pd.DataFrame(table, self.index.view(), copy=False)
 
     def _column(self, values: Array, dtype: Any, quantity: Quantity) -> Any:
         """Floats in the family `dtype`, with NaN as that family's missing value."""
@@ -134,7 +135,7 @@ class PandasSite(Site):
 
     def _frame(self, values: Array, fields: Sequence[Quantity], names: pd.Index) -> pd.DataFrame:
         """The rows of `values` as columns: the `fields` of one variable, then of the next."""
-        families, index = self.columns.families, self.index.copy()
+        families, index = self.columns.families, self.index.view()
         if len(families) <= 1 and all(isinstance(dtype, np.dtype) for dtype, _ in families):
             dtype = families[0][0] if families else None
             return pd.DataFrame(values.T, index, names, dtype=dtype, copy=False)

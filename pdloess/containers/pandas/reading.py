@@ -42,7 +42,8 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             self._stamps, None if grouping is None else grouping.codes, table, weights
         )
 
-        self.index, attrs = table.index.copy(deep=own), copy.deepcopy(table.attrs)
+        self.index = table.index.copy(deep=True) if own else table.index
+        attrs = copy.deepcopy(table.attrs) if table.attrs else {}
         is_whole_frame, passed = isinstance(table, pd.DataFrame) and columns is None, None
         if is_whole_frame:
             reserved = [find.label_of(table, x), self.weights_label, *by_labels]
@@ -85,7 +86,7 @@ class PandasContainer(Container[Like, pd.DataFrame]):
         layout, labels = self.layout_at(at)
         if self.groups is None and isinstance(at, pd.Series):
             return PandasSite(self.columns, layout, at.index)
-        index = pd.Index(labels, copy=True).rename(self.x_name)
+        index = pd.Index(labels, copy=not isinstance(labels, pd.Index)).rename(self.x_name)
         index = index if self.groups is None else product(self.groups, index)
         return PandasSite(self.columns, layout, index)
 

@@ -40,7 +40,7 @@ def _mark_blocks(windows: Windows, starts: Array) -> int:
 
 @step
 def block_end(windows: Windows, first: int, stop: int, width: float) -> int:
-    x0, h, lo, mid, hi, _, flat, _ = windows
+    x0, h, lo, mid, hi, _, flat, _, _ = windows
     shared = min(mid[first], hi[first] - 1)
     narrowest = h[first]
     for i in range(np.uint64(first + 1), np.uint64(stop)):

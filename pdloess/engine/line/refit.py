@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import threads
+from .. import scratch, threads
 from ..polynomials import Polynomial, Value, dot, next_orthogonal
 from ..segments import Array, slices
 from ..simd.jit import entry, frozen, step
-from ..simd.lanes import WIDTH, Constant, Index, Lanes, Memory, Sum, loop, traced, where
+from ..simd.lanes import WIDTH, Constant, Index, Lanes, Mask, Memory, Sum, loop, traced, where
 from ..terms import Local, Rows, Variant, reciprocal
 from . import panels as tree
 from .panels import LEAF, LEAF_BITS, SOUND, Panels
@@ -22,6 +22,8 @@ from .windows import Windows
 _SLICE = 2**14
 #: How far the edges of the windows that share a pass may differ, in rows.
 _SLACK = 128
+#: Windows of up to this many rows are copied once, each into its own lane, for all passes to read.
+_SHORT = 48
 
 
 def refit(
@@ -37,7 +39,8 @@ def refit(
 
     def refit_slice(part: slice) -> None:
         ranges, chosen = np.empty((2, 2 * len(panels.table) + 2), np.int64)
-        compiled(*inputs, part.start, part.stop, deriv, out, ranges, chosen)
+        points = scratch.empty(_SHORT * len(_Point._fields) * WIDTH, aligned=True)
+        compiled(*inputs, part.start, part.stop, deriv, out, ranges, chosen, points)
 
     threads.run(refit_slice, slices(len(widths), _SLICE), workers)
 
@@ -59,7 +62,7 @@ def _orthogonalise(
     code: Constant,
     rows: Rows[Memory],
     table: Memory,
-    cover: tuple[Memory, Index, Memory, Index],
+    cover: tuple[Memory, Index, Memory, Index, Memory, Index],
     windows: Windows[Memory],
     first: Index,
     count: Index,
@@ -72,7 +75,21 @@ def _orthogonalise(
     x0, lo, hi = (targets.load(name) for name in ("x0", "lo", "hi"))
     scale = 1.0 / targets.load("h")
     sloped = where(targets.load("flat") > 0.0, 0.0, 1.0)
-    ranges, range_count, panels, panel_count = cover
+    ranges, range_count, panels, panel_count, points, point_count = cover
+
+    def row_point(inside: Mask, x: Lanes, y: Lanes, weight: Lanes, noise: Lanes) -> _Point:
+        t = where(inside, (x - x0) * scale, 0.0)
+        return _Point(t, where(inside, variant.kernel(abs(t) * sloped), 0.0), weight, y, 0.0, noise)
+
+    def place(j: Index, field: int) -> Index:
+        return (j * len(_Point._fields) + field) * WIDTH
+
+    starts = [windows.lo.index(first + (count - 1).at_most(lane)) for lane in range(WIDTH)]
+    with loop(0, point_count) as number:
+        own = [(start + number).at_most(rows.x.size - 1) for start in starts]
+        point = row_point(lo + number < hi, *(values.gather_or_only(own) for values in rows))
+        for field, value in enumerate(point):
+            points.store(place(number, field), value)
 
     def total(terms: Callable[[_Point], list[Lanes]], number: int) -> list[Lanes]:
         sums = [Sum() for _ in range(number)]
@@ -81,12 +98,13 @@ def _orthogonalise(
             for running, term in zip(sums, terms(point)):
                 running.add(term)
 
+        with loop(0, point_count) as j:
+            point = _Point._make(
+                points.load(place(j, field)) for field in range(len(_Point._fields))
+            )
+            add(point._replace(deviation=0.0))
         with loop(0, range_count) as j, loop(ranges.index(2 * j), ranges.index(2 * j + 1)) as row:
-            inside = (lo <= row) & (hi > row)
-            t = where(inside, (rows.x[row] - x0) * scale, 0.0)
-            k = where(inside, variant.kernel(abs(t) * sloped), 0.0)
-            weight, noise = rows.weight.item_or_only(row), rows.noise.item_or_only(row)
-            add(_Point(t, k, weight, rows.y[row], 0.0, noise))
+            add(row_point((lo <= row) & (hi > row), *(values.item_or_only(row) for values in rows)))
         with loop(0, panel_count) as j:
             panel = panels.index(j) * table.row_length
             centre, level = table[panel + tree.CENTRE] - x0, table[panel + tree.LEVEL]
@@ -203,11 +221,16 @@ def _refit_for(variant: Variant) -> Callable[..., Any]:
         out: Local,
         ranges: Array,
         chosen: Array,
+        points: Array,
     ) -> None:
         while start < stop:
-            end = _group_end(windows, start, stop)
-            range_count, panel_count = _cover(panels, windows, start, end - 1, ranges, chosen)
-            cover = ranges, range_count, chosen, panel_count
+            end, widest, range_count, panel_count = min(start + WIDTH, stop), 0, 0, 0
+            for i in range(start, end):
+                widest = max(widest, windows.hi[i] - windows.lo[i])
+            if widest > _SHORT:
+                end, widest = _group_end(windows, start, stop), 0
+                range_count, panel_count = _cover(panels, windows, start, end - 1, ranges, chosen)
+            cover = ranges, range_count, chosen, panel_count, points, widest
             _orthogonalise(code, rows, panels.table, cover, windows, start, end - start, deriv, out)
             start = end
 

@@ -9,6 +9,7 @@ from ..kernels import EDGE
 from ..routes import Method
 from ..segments import Array, Points, slices
 from ..simd.jit import entry, frozen, step
+from ..simd.lanes import WIDTH, Index, Lanes, Memory, traced
 from .windows import Nearest, Window, Windows
 
 _SLICE = 2**16
@@ -24,7 +25,7 @@ def search(rows: Points, targets: Points, window: Window, method: Method) -> Win
 
     def search_slice(part: slice) -> None:
         series = int(targets.offsets.searchsorted(part.start, "right")) - 1
-        _search(*inputs, series, part.start, part.stop, *windows[1:-1])
+        _search(*inputs, series, part.start, part.stop, *windows[1:-2])
 
     threads.run(search_slice, slices(len(targets.x), _SLICE), method.workers)
     return windows
@@ -36,10 +37,25 @@ def _at(x: Array, row: int) -> float:
     return x[np.uint64(row)]
 
 
+@traced
+def _count_below(x: Memory, row: Index, x0: Lanes, limit: Lanes) -> Index:
+    return (x.load(row) - x0 < limit).count()
+
+
+@traced
+def _count_giving_way(x: Memory, first: Index, k: Index, x0: Lanes) -> Index:
+    return (x0 - x.load(first) > x.load(first + k) - x0).count()
+
+
 @step
 def _seek(x: Array, row: int, end: int, x0: float, limit: float) -> int:
-    """The first row from `row` on with ``x - x0 >= limit``. It is usually this one or the next."""
-    row += (row < end) & (_at(x, min(row, end - 1)) - x0 < limit)
+    """The first row from `row` on with ``x - x0 >= limit``."""
+    if row + WIDTH <= end:
+        # How far an edge moves is unpredictable, so count instead of branching.
+        moves = _count_below(x, row, x0, limit)
+        row += moves
+        if moves < WIDTH:
+            return row
     stride = 1
     while row < end and _at(x, row) - x0 < limit:
         if row + stride < end and _at(x, row + stride) - x0 < limit:
@@ -68,13 +84,10 @@ def _gives_way(x: Array, first: int, k: int, x0: float) -> bool:
 @step
 def _nearest_run(x: Array, first: int, last: int, k: int, x0: float) -> int:
     """The start, from `first` to `last`, of the k rows nearest to x0."""
-    if first + 4 <= last:
-        # How far the run moves is unpredictable, so count instead of branching.
-        moves = 0
-        for ahead in range(4):
-            moves += _gives_way(x, first + ahead, k, x0)
+    if first + WIDTH <= last:
+        moves = _count_giving_way(x, first, k, x0)
         first += moves
-        if moves < 4:
+        if moves < WIDTH:
             return first
     stride = 1
     while first < last and _gives_way(x, first, k, x0):
@@ -145,7 +158,7 @@ def _search(
             if all_at_edge:
                 radius = half_width * (1 + EDGE)
                 flat_left = _seek_either_way(x, flat_left, begin, end, x0, -radius)
-                limit = max(0 if trailing else radius, _TINY)
+                limit = max(0.0 if trailing else radius, _TINY)
                 flat_right = _seek_either_way(x, flat_right, begin, end, x0, limit)
                 h[i], lo[i], hi[i] = half_width or 1.0, flat_left, flat_right
         start = last

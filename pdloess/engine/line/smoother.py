@@ -82,7 +82,7 @@ class Smoother:
         elif wanted.variance:
             noise = variance
         rows = Rows(self.unrolled.x, *map(self.unroll, (y, weight, noise)))
-        alike = self._alike if self._alike > 1 and self._have_same_targets(windows) else 1
+        alike = windows.alike
         route = method.route(len(y), _widest(windows), alike=alike, variance=wanted.variance)
         if route in (Route.DIRECT, Route.REFIT):
             return self._orthogonalise(route, rows, windows, wanted)
@@ -104,12 +104,6 @@ class Smoother:
 
     def _variant(self, wanted: Wanted) -> Variant:
         return Variant(self.method.kernel, self.method.degree, wanted.variance)  # type: ignore[arg-type]
-
-    def _have_same_targets(self, windows: Windows) -> bool:
-        if not _repeats(windows.x0, self._alike):
-            return False
-        lo = windows.lo.reshape(self._alike, -1)
-        return all(_repeats(lo[:, end] - self.unrolled.starts, self._alike) for end in (0, -1))
 
     def _orthogonalise(self, route: Route, rows: Rows, windows: Windows, wanted: Wanted) -> Local:
         method, distinct = self.method, windows.distinct()

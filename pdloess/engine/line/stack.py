@@ -12,8 +12,9 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from ..polynomials import combine, dot, powers
+from ..scratch import empty
 from ..segments import Array, Field
-from ..simd.jit import aligned, entry, frozen
+from ..simd.jit import entry, frozen
 from ..simd.lanes import (
     WIDTH,
     Constant,
@@ -44,9 +45,9 @@ def sweep_stack(
     length, targets = len(rows.x) // height, len(windows.x0)
     trusted = np.zeros(height * targets, bool)
     scratch = _Scratch(
-        aligned(3 * length * WIDTH),
-        aligned(targets * _sums_size(variant) * WIDTH),
-        np.empty((targets, 3 * _terms_size(variant))),
+        empty(3 * length * WIDTH, aligned=True),
+        empty(targets * _sums_size(variant) * WIDTH, aligned=True),
+        empty((targets, 3 * _terms_size(variant))),
     )
     first_only = rows._replace(x=rows.x[:length])
     _sweep_for(variant)(frozen(first_only), frozen(windows), height, deriv, out, trusted, scratch)

@@ -12,8 +12,9 @@ import numpy as np
 
 from .. import threads
 from ..polynomials import dot
+from ..scratch import empty
 from ..segments import Array, Field, slices
-from ..simd.jit import aligned, entry, frozen, step
+from ..simd.jit import entry, frozen, step
 from ..simd.lanes import (
     WIDTH,
     Constant,
@@ -91,7 +92,7 @@ def smooth(
     inputs = frozen(source), rows, sink, frozen(sweep), frozen(dense), minuends, float(keep_level)
 
     def smooth_slice(part: slice) -> None:
-        scratch = (aligned(len(view.positions) * STRIP) for view in (source, sink))
+        scratch = (empty(len(view.positions) * STRIP, aligned=True) for view in (source, sink))
         compiled(*inputs, part.start, part.stop, finite, *scratch)
 
     work = len(source.positions) + len(sink.positions) + len(dense.shares) // 32

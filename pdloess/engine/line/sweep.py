@@ -24,8 +24,9 @@ from typing import Any
 import numpy as np
 
 from .. import threads
+from ..scratch import empty
 from ..segments import Array, slices
-from ..simd.jit import aligned, entry, frozen, step
+from ..simd.jit import entry, frozen, step
 from ..simd.lanes import WIDTH
 from ..terms import Local, Rows, Variant
 from .blocks import block_end, block_width, frame_of
@@ -62,7 +63,7 @@ def sweep(
         start, room = part.start, 16 + 3 * (part.stop - part.start) // (2 * _TILE_ROWS)
         while start < part.stop:
             tiles = np.empty(room + 1, np.int32)
-            memory = aligned((_FIXED_RECORDS + room) * record_size(variant))
+            memory = empty((_FIXED_RECORDS + room) * record_size(variant), aligned=True)
             start, room = compiled(*inputs, start, part.stop, deriv, out, trusted, tiles, memory)
 
     threads.run(sweep_slice, parts, workers)

@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .. import scratch
 from ..kernels import EDGE
 from ..routes import Method
 from ..segments import Array, Field, Points
@@ -43,23 +44,27 @@ class Windows(NamedTuple, Generic[Field]):
     flat: Field
     #: The standard deviation of x needed for a slope: one for each target, or one for all.
     least_sd: Field
+    #: The windows are the same for this many series, one after the other.
+    alike: int = 1
 
     @classmethod
     def empty(cls, x0: Array) -> Windows:
-        lo, mid, hi = np.empty((3, len(x0)), np.int32)
-        on_row, flat = np.empty((2, len(x0)), bool)
-        return Windows(x0, np.empty(len(x0)), lo, mid, hi, on_row, flat, np.zeros(1))
+        lo, mid, hi = scratch.empty((3, len(x0)), np.int32)
+        on_row, flat = scratch.empty((2, len(x0)), bool)
+        return Windows(x0, scratch.empty(len(x0)), lo, mid, hi, on_row, flat, np.zeros(1))
 
     def take(self: Windows[Any], index: Array | slice) -> Windows:
         least_sd = self.least_sd if len(self.least_sd) == 1 else self.least_sd[index]
-        return Windows._make([*(field[index] for field in self[:-1]), least_sd])
+        return Windows._make([*(field[index] for field in self[:-2]), least_sd, 1])
 
     def repeated(self: Windows[Any], x0: Array, starts: Array) -> Windows:
         """The same windows in like series, whose rows begin at `starts`."""
-        starts = starts.astype(np.int32)[:, None]
-        lo, mid, hi = ((edge + starts).ravel() for edge in (self.lo, self.mid, self.hi))
-        h, on_row, flat = (np.tile(f, len(starts)) for f in (self.h, self.on_row, self.flat))
-        return Windows(x0, h, lo, mid, hi, on_row, flat, self.least_sd)
+        edges = scratch.empty((3, len(starts), len(self.lo)), np.int32)
+        for edge, table in zip((self.lo, self.mid, self.hi), edges):
+            np.add(edge, starts.astype(np.int32)[:, None], out=table)
+        lo, mid, hi = edges.reshape(3, -1)
+        h, on_row, flat = (scratch.tile(f, len(starts)) for f in (self.h, self.on_row, self.flat))
+        return Windows(x0, h, lo, mid, hi, on_row, flat, self.least_sd, len(starts))
 
     def distinct(self: Windows[Any]) -> Array:
         """Marks each window that is not a repeat of the one before."""

@@ -13,7 +13,6 @@ import numba
 import numpy as np
 
 from ..compiler import CompilerError
-from ..segments import Array
 
 # Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -83,13 +82,6 @@ def frozen(value: Same) -> Same:
     """Arrays as contiguous and read-only, so that Numba sees one type whatever users pass."""
     if isinstance(value, np.ndarray):
         view = np.ascontiguousarray(value).view()
-        view.flags.writeable = False
+        view.setflags(write=False)
         return cast(Same, view)
     return value._make(map(frozen, value)) if isinstance(value, tuple) else value  # type: ignore[attr-defined]
-
-
-def aligned(size: int) -> Array:
-    """Scratch memory that starts on a cache line."""
-    memory = np.empty(size + 8)
-    skip = -memory.ctypes.data // 8 % 8
-    return memory[skip : skip + size]

@@ -84,6 +84,11 @@ class Mask:
     def __or__(self, other: Mask) -> Mask:
         return Mask(_trace.builder.or_(self.ir, other.ir))
 
+    def count(self) -> Index:
+        """How many are true."""
+        bits = _trace.builder.bitcast(self.ir, ir.IntType(WIDTH))
+        return Index(_trace.builder.zext(_trace.builder.ctpop(bits), _INT))
+
     @classmethod
     def first(cls, count: Index | int) -> Mask:
         lanes = ir.Constant(ir.VectorType(_INT, WIDTH), list(range(WIDTH)))
@@ -291,6 +296,15 @@ class Memory:
         """`__getitem__` for an array that may hold one value for all."""
         return self[index * (self.size - 1).at_most(1)]
 
+    def gather_or_only(self, indices: Sequence[Index]) -> Lanes:
+        """`gather` for an array that may hold one value for all."""
+        several, found = self.size - 1, Sum()
+        with when(several):
+            found.add(self.gather(indices))
+        with unless(several):
+            found.add(self[0])
+        return found.value
+
     def load_or_only(self, index: Index, count: Index) -> Lanes:
         """`load` for an array that may hold one value for all."""
         several = (self.size - 1).at_most(1)
@@ -345,11 +359,11 @@ def _wrap(kind: Any, value: Any) -> Any:
     return Index(_trace.context.cast(_trace.builder, value, kind, types.int64))
 
 
-def traced(function: Callable[..., None]) -> Callable[..., None]:
+def traced(function: Callable[..., Index | None]) -> Callable[..., Any]:
     """Make `function` callable from a kernel.
 
     Arrays arrive as `Memory`, integers as `Index` and floats as `Lanes`. A parameter annotated
-    `Constant` arrives as itself, and must be a constant of the kernel.
+    `Constant` arrives as itself, and must be a constant of the kernel. It may return an `Index`.
     """
     signature = inspect.signature(function, eval_str=True)
     constant = [parameter.annotation is Constant for parameter in signature.parameters.values()]
@@ -366,10 +380,12 @@ def traced(function: Callable[..., None]) -> Callable[..., None]:
             builder.function.attributes.alignstack = 8 * WIDTH
             builder.function.attributes.add("norecurse")  # llvmlite skips a set with no flag
             arguments = zip(kinds, values, constant)
-            function(*(k.literal_value if c else _wrap(k, v) for k, v, c in arguments))
-            return context.get_dummy_value()
+            result = function(*(k.literal_value if c else _wrap(k, v) for k, v, c in arguments))
+            return context.get_dummy_value() if result is None else result.ir
 
-        return types.none(*kinds), generate
+        return (types.int64 if signature.return_annotation is Index else types.none)(
+            *kinds
+        ), generate
 
     first = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     parameters = [first, *(p.replace(annotation=p.empty) for p in signature.parameters.values())]

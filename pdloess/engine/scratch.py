@@ -1,0 +1,73 @@
+"""Working arrays that are used again.
+
+Allocators hand large freed blocks back to the system, and the next batch then pays to fault every
+page in anew: a fifth of a fit's time. These blocks return to a bounded pool instead, once no array
+refers to them.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+if TYPE_CHECKING:
+    from .segments import Array
+
+#: Arrays of fewer items are cheap to allocate. The pool is emptied rather than grow past 64 MB.
+_LEAST, _MOST_IDLE = 2**14, 2**26
+_CACHE_LINE = 64
+
+#: Blocks by size, and by the array that has them. Single steps are atomic, so threads need no lock.
+idle: defaultdict[int, list[memoryview]] = defaultdict(list)
+_lent: dict[int, tuple[weakref.ref[Array], memoryview]] = {}
+
+
+def empty(
+    shape: int | tuple[int, ...], dtype: DTypeLike = np.float64, aligned: bool = False
+) -> Array:
+    """Like ``np.empty``. If `aligned`, the array starts on a cache line."""
+    count = math.prod(shape) if isinstance(shape, tuple) else int(shape)
+    if count < _LEAST and not aligned:
+        return np.empty(shape, dtype)
+    # Rounding up to a few sizes in each octave lets batches of unequal length share blocks.
+    size = count * np.dtype(dtype).itemsize
+    size += -size % (1 << max(6, size.bit_length() - 4))
+    try:
+        block = idle[size].pop()
+    except IndexError:
+        if sum(size * len(blocks) for size, blocks in list(idle.items())) > _MOST_IDLE:
+            idle.clear()
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
+        block = memory[-memory.ctypes.data % _CACHE_LINE :][:size].data
+    # With a memoryview between them, views of the array keep it alive, and not just the block.
+    array = np.frombuffer(block, dtype, count)
+    if size <= _MOST_IDLE // 4:
+        reference = weakref.ref(array, _give_back)
+        _lent[id(reference)] = reference, block
+    return array.reshape(shape)
+
+
+def _give_back(reference: weakref.ref[Array]) -> None:
+    block = _lent.pop(id(reference))[1]
+    if (len(idle[len(block)]) + 1) * len(block) <= _MOST_IDLE:
+        idle[len(block)].append(block)
+
+
+def like(array: Array) -> Array:
+    return empty(array.shape, array.dtype)
+
+
+def tile(values: Array, times: int) -> Array:
+    table = empty((times, len(values)), values.dtype)
+    table[...] = values
+    return table.ravel()
+
+
+def take(values: Array, index: Array) -> Array:
+    # With any other mode, NumPy would buffer the result.
+    return values.take(index, out=empty(index.shape, values.dtype), mode="clip")
