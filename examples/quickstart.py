@@ -9,8 +9,9 @@ import pdloess  # noqa: F401  (adds .loess)
 
 df = pd.read_csv(Path(__file__).with_name("co2.csv"), comment="#", parse_dates=["date"])
 
-# The 59 missing weeks need no care; fill=True gives them a value too.
-df["trend"] = df.loess.smooth("co2", x="date", bandwidth="5 years", fill=True)
+# season keeps the yearly cycle from bending the ends. fill gives the 59 missing weeks a value too.
+options = {"bandwidth": "5 years", "season": "1 year"}
+df["trend"] = df.loess.smooth("co2", x="date", fill=True, **options)
 df["anomaly"] = df["co2"] - df["trend"]
 
 # One curve for each calendar month shows how the seasonal cycle has grown.
@@ -19,7 +20,7 @@ df["cycle"] = df.loess.smooth("anomaly", x="date", by="month", degree=1, robust=
 print(df.tail().to_string(index=False, float_format="%.2f"))
 
 co2 = df.set_index("date")["co2"].to_xarray()
-detrended = co2.loess.detrend("date", bandwidth="5 years")
+detrended = co2.loess.detrend("date", **options)
 print(f"\nStandard deviation: {co2.std():.2f} ppm, detrended {detrended.std():.2f} ppm")
 
 figure, (top, bottom) = plt.subplots(2, sharex=True, figsize=(8, 5), layout="constrained")

@@ -47,6 +47,8 @@ def smooth(
     min_count: int = 1,
     center: bool = True,
     cyclic: Length | None = None,
+    season: Length | Sequence[Length] | None = None,
+    replicates: ArrayLike | None = None,
     errors: Errors = "auto",
     workers: int | None = None,
 ) -> Array:
@@ -57,10 +59,10 @@ def smooth(
     >>> smooth([0, 3, 0, 3, 0], bandwidth=1, degree=0, kernel="uniform").tolist()
     [1.5, 1.0, 2.0, 1.0, 1.5]
     """
-    data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic))
+    data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
         data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, errors, workers,
+        extrapolate, min_count, center, cyclic, season, errors, workers,
     )  # fmt: skip
     return verbs.smooth(data, options)
 
@@ -87,6 +89,8 @@ def detrend(
     min_count: int = 1,
     center: bool = True,
     cyclic: Length | None = None,
+    season: Length | Sequence[Length] | None = None,
+    replicates: ArrayLike | None = None,
     errors: Errors = "auto",
     workers: int | None = None,
 ) -> Array:
@@ -97,10 +101,10 @@ def detrend(
     >>> detrend([0, 3, 0, 3, 0], bandwidth=1, degree=0, kernel="uniform").tolist()
     [-1.5, 2.0, -2.0, 2.0, -1.5]
     """
-    data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic))
+    data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
         data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, errors, workers,
+        extrapolate, min_count, center, cyclic, season, errors, workers,
     )  # fmt: skip
     return verbs.detrend(data, options, kind)
 
@@ -126,6 +130,8 @@ def fit(
     min_count: int = 1,
     center: bool = True,
     cyclic: Length | None = None,
+    season: Length | Sequence[Length] | None = None,
+    replicates: ArrayLike | None = None,
     errors: Errors = "auto",
     workers: int | None = None,
 ) -> Fit[Array, Fields]:
@@ -136,10 +142,10 @@ def fit(
     >>> fit(range(20), degree=1).predict([2.5]).round(6).tolist()
     [2.5]
     """
-    data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic), own=True)
+    data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates), own=True)
     options = read_options(
         data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, errors, workers,
+        extrapolate, min_count, center, cyclic, season, errors, workers,
     )  # fmt: skip
     return Fit(data, options)
 

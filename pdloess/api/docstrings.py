@@ -53,9 +53,12 @@ center : bool, default True
     If False, use only the rows up to each x. That needs `neighbors` or `bandwidth`.
 cyclic : number or duration, optional
     The period with which x wraps around. ``"1 year"`` is the position in the calendar year.
+season : number, duration or list of these, optional
+    Fit a term with this period together with the curve, which is then the trend alone, up to its
+    ends. ``"1 year"`` follows the calendar, and shorter durations the local clock.
 errors : {"auto", "independent", "ar1"}, default "auto"
-    Whether intervals and ``span="auto"`` allow for errors that are correlated along x. ``"auto"``
-    does for each series whose residuals clearly are.
+    The errors that intervals and ``span="auto"`` allow for. ``"auto"`` finds each series' own:
+    correlation along time, ties that share an effect, unequal variance and cycles.
 workers : int, optional
     The number of threads, which never changes a result. The default is every core that affinity
     and CPU quotas allow, or one inside a dask task.
@@ -95,6 +98,9 @@ weights : label, Series or array, optional
 x : label, Series or array, optional
     A column, an index level or values: numbers, dates or durations, in any order. The default is
     the index.
+replicates : label or list of labels, optional
+    The subjects or members that share a curve. Their rows may be correlated in any way. This
+    changes only intervals and tests.
 by : optional
     Whatever ``groupby`` takes. Each group is a series of its own, and rows keep their order.
 """)
@@ -110,6 +116,9 @@ x : name or DataArray, optional
     dimensions. The default is the coordinate of `dim`, or else the position.
 by : name or DataArray, optional
     Keys along `dim`, such as ``"time.month"``. Each group is a series of its own.
+replicates : hashable or list of these, optional
+    Dimensions, such as ``"member"``, to pool into one fit. Windows count the pooled values, and
+    errors come from the spread between replicates. Results at other x lack these dimensions.
 keep_attrs : bool, optional
     Keep the attributes that are still true. The default is True, unless xarray's option is False.
 """)
@@ -125,6 +134,8 @@ weights : array_like, optional
 x : array_like, optional
     Numbers, dates or durations in any order, along `axis` or, except in `decompose`, shaped like
     y. The default is the position.
+replicates : array_like, optional
+    Keys along `axis` of the subjects that share a curve. This changes only intervals and tests.
 by : array_like, optional
     Keys along `axis`. Each group is a series of its own.
 """)

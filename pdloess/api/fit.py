@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic, get_args
 
 import numpy as np
+import xarray as xr
 
 from ..containers.base import Container, Like, Per, Quantity, Table
 from ..containers.running import labelled, run, solve
 from ..fitting import smoothing
 from ..fitting.problem import Task
-from ..inference import tasks as inference
+from ..inference import bands, changes, summary
+from ..inference.changes import When
+from ..spec import units
 from ..spec.checks import is_number, one_of, whole_number
 from ..spec.options import Options
 from ..spec.settings import Settings
@@ -78,8 +81,13 @@ class Fit(Generic[Like, Table]):
 
     @property
     def residuals(self) -> Like:
-        """y minus the curve, labelled like the input."""
+        """y minus the curve and any periodic term, labelled like the input."""
         return self._each(smoothing.residuals, RESIDUALS)
+
+    @property
+    def seasonal(self) -> Like:
+        """The periodic term of a fit with `season`, and else 0, wherever `fitted` has a value."""
+        return self._each(smoothing.seasonal, Quantity("seasonal", "difference", "seasonal part"))
 
     @property
     def robustness_weights(self) -> Like:
@@ -119,11 +127,11 @@ class Fit(Generic[Like, Table]):
         at: object = None,
         *,
         level: float = 0.95,
-        kind: Literal["confidence", "prediction"] = "confidence",
+        kind: bands.Kind = "confidence",
         deriv: int = 0,
         per: Length | None = None,
     ) -> Table:
-        """Pointwise intervals for the curve, a derivative or a new observation.
+        """Intervals for the curve, a derivative or a new observation.
 
         Parameters
         ----------
@@ -131,7 +139,8 @@ class Fit(Generic[Like, Table]):
             As in `predict`.
         level : float, default 0.95
             The coverage, between 0 and 1.
-        kind : {"confidence", "prediction"}, default "confidence"
+        kind : {"confidence", "prediction", "simultaneous"}, default "confidence"
+            A confidence interval holds at each x on its own, and a simultaneous one at all at once.
             A prediction interval, and its `stderr`, add the noise of one observation. That has the
             row's weight, which on other data is looked up like x, or else the median weight.
 
@@ -142,59 +151,87 @@ class Fit(Generic[Like, Table]):
             under each column, or are named ``<name>_lower`` and so on.
         """
         deriv, length, unit = self._rate(deriv, per)
-        prediction = one_of("kind", kind, ("confidence", "prediction")) == "prediction"
+        prediction = one_of("kind", kind, get_args(bands.Kind)) == "prediction"
         if prediction and deriv:
             raise ValueError(
                 f'kind="prediction" is for new observations, and deriv={deriv} is never observed. '
                 'Pass kind="confidence".'
             )
-        task = partial(
-            inference.interval, level=_level(level), prediction=prediction, deriv=deriv, per=length
-        )
+        task = partial(bands.interval, level=_level(level), kind=kind, deriv=deriv, per=length)
         return self._table(task, _fields("level", _DERIVATIVES[deriv], deriv, unit), at, prediction)
 
     def change(
-        self, start: object, end: object, *, level: float = 0.95, per: Length | None = None
+        self,
+        start: object = None,
+        end: object = None,
+        *,
+        level: float = 0.95,
+        per: Length | None = None,
     ) -> Table:
         """Estimate and test the change in each curve from `start` to `end`.
 
         Parameters
         ----------
-        start, end : number, date or str
-            Values of x. A string such as ``"1980"`` is the first instant that it names.
+        start, end : number, date, str or slice, optional
+            A value of x, or a slice for the curve's mean over a period. A string such as ``"1980"``
+            is the first instant that it names, but at the end of a slice the last. The defaults
+            are each series' own first and last fitted x.
+
+            `end` may also be several values, or other data, as `at` is in `predict`. That gives
+            the anomalies from the baseline `start`.
         level : float, default 0.95
             The coverage of the interval.
         per : number or duration, optional
-            Give the mean rate of change over this length of x instead.
+            Give the mean rate of change over this length of x instead. Periods count from middle
+            to middle.
 
         Returns
         -------
         DataFrame, Dataset or dict of ndarray
-            The fields of `interval` and a two-sided ``pvalue``, for each series. They are NaN for
-            a series that does not reach `start` or `end`.
-
-        Raises
-        ------
-        ValueError
-            If no series reaches both, and the fit has no `extrapolate`.
+            The fields of `interval` and a two-sided ``pvalue``, for each series or each of several
+            `end`. Within a step or a quarter of the half-width beyond a series, its fit is
+            continued. Further out the result is NaN, with a warning, unless the fit has
+            `extrapolate`.
         """
-        axis, ends = self._container.axis, (self._read(start, "start"), self._read(end, "end"))
-        first, last = map(axis.unwrapped, ends)
-        distance = float((last.since(first.whole) - first.since(first.whole))[0])
-        if distance == 0:
-            raise ValueError(f"start={start!r} and end={end!r} are the same x. Pass two values.")
         deriv, length, unit = self._rate(int(per is not None), per, check_degree=False)
+        several = not isinstance(end, slice) and (
+            isinstance(end, xr.Dataset) or np.ndim(units.split(end)[0]) > 0
+        )
+        first, last = self._when(start, "start", 0), None if several else self._when(end, "end", 1)
+        if last is not None and _are_one_x(first, last):
+            raise ValueError(f"start={start!r} and end={end!r} are the same x. Pass two values.")
+        if several and deriv and self._container.axis.period:
+            raise ValueError(
+                "per needs one end on a cyclic x, which has no one distance. Drop per."
+            )
         task = partial(
-            inference.change,
-            start=axis.ticks(ends[0]),
-            end=axis.ticks(ends[1]),
+            changes.change,
+            start=first,
+            end=last,
             level=_level(level),
-            factor=length / distance if deriv else 1.0,
-            refusal=f"start={start!r} or end={end!r} lies outside the data. Pass values within the "
-            'range of x, or fit with extrapolate="constant" or "linear".',
+            per=length if deriv else None,
         )
         quantities = _fields("difference", "rate of change" if deriv else "change", deriv, unit)
-        return self._table(task, [*quantities, Quantity("pvalue", "other", "", float)], Per.SERIES)
+        pvalue = Quantity("pvalue", "other", "", float)
+        return self._table(task, [*quantities, pvalue], end if several else Per.SERIES)
+
+    def _when(self, value: object, name: str, side: int) -> When:
+        axis = self._container.axis
+        bounds = (
+            (value.start, axis.end_of(value.stop)) if isinstance(value, slice) else (value, value)
+        )
+        stamps = [None if bound is None else self._read(bound, name) for bound in bounds]
+        first, last = (None if one is None else axis.ticks(one) for one in stamps)
+        turns = [0.0 if one is None else axis.turns(one) for one in stamps]
+        if isinstance(value, slice):
+            ticks = [axis.unwrapped(one) for one in stamps if one is not None]
+            if value.step is not None or (
+                len(ticks) == 2 and ticks[1].since(ticks[0].whole) < ticks[0].since(ticks[0].whole)
+            ):
+                raise ValueError(
+                    f"{name}={value!r} is no period. Pass slice(first, last), in order."
+                )
+        return When(first, last, None if isinstance(value, slice) else side, (turns[0], turns[1]))
 
     def summary(self) -> Table:
         """Describe the fit of each series.
@@ -209,23 +246,23 @@ class Fit(Generic[Like, Table]):
             ``enp``
                 The equivalent number of parameters: the trace of the smoother matrix.
             ``df``, ``sigma``
-                The degrees of freedom of intervals, and the errors' standard deviation.
+                The degrees of freedom of intervals, and the standard deviation of the noise,
+                without any cycle.
             ``r2``, ``aicc``, ``gcv``
                 From the weighted residual sum of squares and ``enp``.
             ``lag1``
                 The correlation of neighbouring errors, corrected for smoothing. NaN with tied x.
             ``errors``
-                The model that intervals use: ``"independent"`` or ``"ar1"``.
+                ``"independent"``, or what intervals allow for: some of ``ar1`` (correlation),
+                ``persistent``, ``ties``, ``unequal variance``, ``cycle`` and ``replicates``.
         """
         special = {
             "n": Quantity("n", "other", "", np.int64),
             "sigma": Quantity("sigma", "difference", "standard deviation of the noise", float),
-            "errors": Quantity("errors", "other", "", inference.ERRORS_DTYPE),
+            "errors": Quantity("errors", "other", "", summary.TEXT),
         }
-        quantities = [
-            special.get(n, Quantity(n, "other", "", float)) for n in inference.SUMMARY_FIELDS
-        ]
-        return self._table(inference.summary, quantities, Per.SERIES)
+        quantities = [special.get(n, Quantity(n, "other", "", float)) for n in summary.FIELDS]
+        return self._table(summary.summary, quantities, Per.SERIES)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the points, the curve and its 95% band, with a colour for each of up to 12 series.
@@ -277,6 +314,13 @@ def _fields(role: Any, meaning: str, deriv: int, per: tuple[float, str | None]) 
         estimate._replace(name="stderr", role="difference", meaning=f"standard error{of}"),
         *(estimate._replace(name=n, meaning=f"{n} limit{of}") for n in ("lower", "upper")),
     ]
+
+
+def _are_one_x(start: When, end: When) -> bool:
+    if start.side is None or end.side is None or start.first is None or end.first is None:
+        return False
+    origin = start.first.whole
+    return start.turns == end.turns and bool(start.first.since(origin) == end.first.since(origin))
 
 
 def _level(level: float) -> float:

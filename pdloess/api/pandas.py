@@ -57,6 +57,8 @@ class PandasAccessor(Generic[Like]):
         min_count: int = 1,
         center: bool = True,
         cyclic: Length | None = None,
+        season: Length | Sequence[Length] | None = None,
+        replicates: By = None,
         errors: Errors = "auto",
         workers: int | None = None,
     ) -> Like | pd.Series:
@@ -69,11 +71,11 @@ class PandasAccessor(Generic[Like]):
         [1.5, 1.0, 2.0, 1.0, 1.5]
         """
         data: PandasContainer[Like | pd.Series] = PandasContainer(
-            self._data, columns, Roles(x, by, weights, cyclic)
+            self._data, columns, Roles(x, by, weights, cyclic, season, replicates)
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, errors, workers,
+            extrapolate, min_count, center, cyclic, season, errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
@@ -99,6 +101,8 @@ class PandasAccessor(Generic[Like]):
         min_count: int = 1,
         center: bool = True,
         cyclic: Length | None = None,
+        season: Length | Sequence[Length] | None = None,
+        replicates: By = None,
         errors: Errors = "auto",
         workers: int | None = None,
     ) -> Like | pd.Series:
@@ -111,11 +115,11 @@ class PandasAccessor(Generic[Like]):
         [-1.5, 2.0, -2.0, 2.0, -1.5]
         """
         data: PandasContainer[Like | pd.Series] = PandasContainer(
-            self._data, columns, Roles(x, by, weights, cyclic)
+            self._data, columns, Roles(x, by, weights, cyclic, season, replicates)
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, errors, workers,
+            extrapolate, min_count, center, cyclic, season, errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
@@ -140,6 +144,8 @@ class PandasAccessor(Generic[Like]):
         min_count: int = 1,
         center: bool = True,
         cyclic: Length | None = None,
+        season: Length | Sequence[Length] | None = None,
+        replicates: By = None,
         errors: Errors = "auto",
         workers: int | None = None,
     ) -> Fit[Like | pd.Series, pd.DataFrame]:
@@ -151,11 +157,11 @@ class PandasAccessor(Generic[Like]):
         [10.0]
         """
         data: PandasContainer[Like | pd.Series] = PandasContainer(
-            self._data, columns, Roles(x, by, weights, cyclic), own=True
+            self._data, columns, Roles(x, by, weights, cyclic, season, replicates), own=True
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, errors, workers,
+            extrapolate, min_count, center, cyclic, season, errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 

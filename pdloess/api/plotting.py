@@ -12,7 +12,7 @@ from ..containers.base import Container
 from ..engine.segments import Array, Points
 from ..fitting.layout import Chunk
 from ..fitting.problem import Batch, Notes, Problem, State, Task, attempt
-from ..inference import tasks as inference
+from ..inference.bands import band
 from ..spec.axis import Axis
 from ..spec.checks import import_extra
 from ..spec.durations import DAY
@@ -57,7 +57,10 @@ def plot_fit(data: Container, options: Options, states: Sequence[State | None], 
         ends = (0, period * (1 - 1e-9)) if (period := data.axis.period) else (*x[:1], *x[-1:])
         at = np.linspace(ends[0], ends[1], _CURVE_POINTS) if batch.live.any() else x[:0]
         at = np.union1d(at, x) if 0 < len(at) > count else at  # bridges have corners at rows
-        estimate, _, lower, upper = inference.band(batch, Points(at, np.array([0, len(at)])))
+        targets = Points(at, np.array([0, len(at)]))
+        estimate, _, lower, upper = (
+            band(batch, targets, False, Notes(), 0.95) if len(at) else [at] * 4
+        )
         at = at * (1 / DAY if data.axis.is_time else 1) if period else _between(at, x, drawn)
         ax.fill_between(at, lower, upper, color=colour, alpha=0.25, linewidth=0, zorder=2.5)
         lines[ax.plot(at, estimate, color=colour, linewidth=2, zorder=3)[0]] = label

@@ -19,6 +19,6 @@ def smooth(data: Container[Like, Table], options: Options) -> Like:
 
 def detrend(data: Container[Like, Table], options: Options, kind: DetrendKind) -> Like:
     if one_of("kind", kind, get_args(DetrendKind)) == "additive":
-        return labelled(smoothing.residuals, data, options, [RESIDUALS])[0]
+        return labelled(smoothing.anomalies, data, options, [RESIDUALS])[0]
     ratios = Quantity("ratios", "number", "ratio to the trend")
     return labelled(smoothing.ratios, data, options, [ratios])[0]

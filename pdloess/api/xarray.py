@@ -56,6 +56,8 @@ class XarrayAccessor(Generic[Like]):
         min_count: int = 1,
         center: bool = True,
         cyclic: Length | None = None,
+        season: Length | Sequence[Length] | None = None,
+        replicates: Hashable | list[Hashable] | None = None,
         errors: Errors = "auto",
         workers: int | None = None,
         keep_attrs: bool | None = None,
@@ -69,11 +71,11 @@ class XarrayAccessor(Generic[Like]):
         [1.5, 1.0, 2.0, 1.0, 1.5]
         """
         data: XarrayContainer[Like] = XarrayContainer(
-            self._data, dim, Roles(x, by, weights, cyclic), keep_attrs
+            self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, errors, workers,
+            extrapolate, min_count, center, cyclic, season, errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
@@ -99,6 +101,8 @@ class XarrayAccessor(Generic[Like]):
         min_count: int = 1,
         center: bool = True,
         cyclic: Length | None = None,
+        season: Length | Sequence[Length] | None = None,
+        replicates: Hashable | list[Hashable] | None = None,
         errors: Errors = "auto",
         workers: int | None = None,
         keep_attrs: bool | None = None,
@@ -112,11 +116,11 @@ class XarrayAccessor(Generic[Like]):
         [-1.5, 2.0, -2.0, 2.0, -1.5]
         """
         data: XarrayContainer[Like] = XarrayContainer(
-            self._data, dim, Roles(x, by, weights, cyclic), keep_attrs
+            self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, errors, workers,
+            extrapolate, min_count, center, cyclic, season, errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
@@ -141,6 +145,8 @@ class XarrayAccessor(Generic[Like]):
         min_count: int = 1,
         center: bool = True,
         cyclic: Length | None = None,
+        season: Length | Sequence[Length] | None = None,
+        replicates: Hashable | list[Hashable] | None = None,
         errors: Errors = "auto",
         workers: int | None = None,
         keep_attrs: bool | None = None,
@@ -154,11 +160,11 @@ class XarrayAccessor(Generic[Like]):
         10.0
         """
         data: XarrayContainer[Like] = XarrayContainer(
-            self._data, dim, Roles(x, by, weights, cyclic), keep_attrs, own=True
+            self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs, own=True
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, errors, workers,
+            extrapolate, min_count, center, cyclic, season, errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 

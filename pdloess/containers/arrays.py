@@ -50,6 +50,10 @@ class ArrayContainer(Container[Array, Fields]):
             weights = real_values(self._along(units.split(roles.weights)[0], "weights"), "weights")
         count = 1 if self.groups is None else len(self.groups)
         layout = Layout(self.axis.ticks(self._stamps), codes, count, weights)
+        layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), None)
+        if roles.replicates is not None:
+            keys = self._along(roles.replicates, "replicates", only_flat=True)
+            layout = layout.replace({"replicates": factorize(keys)[0]})
         self.variables = [Variable(y, layout).owned(own)]
 
     def _along(self, values: Any, name: str, only_flat: bool = False) -> Any:

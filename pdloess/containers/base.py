@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from enum import Enum
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..engine.segments import Array
 from ..fitting.layout import Layout
 from ..spec import units
-from ..spec.axis import Axis
+from ..spec.axis import Axis, Ticks
 from ..spec.options import By, Column, Length
 from ..spec.values import Stamps, unmasked
 
@@ -30,6 +31,8 @@ class Roles(NamedTuple):
     by: By = None
     weights: Column = None
     cyclic: Length | None = None
+    season: Length | Sequence[Length] | None = None
+    replicates: Any = None
 
 
 class Variable(NamedTuple):
@@ -42,8 +45,10 @@ class Variable(NamedTuple):
         """A copy if `own`. x is left alone: the container has copied the stamps that it views."""
         if not own:
             return self
-        weights = self.layout.weights
-        layout = self.layout.replace({"weights": None if weights is None else weights.copy()})
+        fields = self.layout.fields()
+        layout = self.layout.replace(
+            {n: fields[n].copy() for n in ("weights", "time") if n in fields}
+        )
         return Variable(self.y.copy(order="K"), layout)
 
 
@@ -130,6 +135,24 @@ class Container(ABC, Generic[Like, Table]):
     def series_count(self) -> int:
         cells = sum(int(np.prod(variable.y.shape[:-1])) for variable in self.variables)
         return cells * (1 if self.groups is None else len(self.groups))
+
+    def x_at(self, position: int) -> str:
+        stamps = self.stamps()
+        x = (stamps.wall_clock() if stamps.dates is None else stamps.dates)[position]
+        return np.datetime_as_string(x, "auto") if isinstance(x, np.datetime64) else str(x)
+
+    def completed(
+        self, layout: Layout, roles: Roles, ticks: Callable[[Axis], Ticks], time: Array | None
+    ) -> Layout:
+        """Add the phases of seasons, and what errors are correlated along.
+
+        `ticks` puts x on an axis. `time` is the container's own order, if it has one.
+        """
+        axis = self.axis
+        if axis.is_time or time is None:
+            time = None if axis.period is None else ticks(axis.straight()).whole
+        phases = tuple(ticks(cycle).whole for cycle in axis.seasons(roles.season))
+        return layout if time is None and not phases else replace(layout, time=time, phases=phases)
 
     def layout_at(self, values: object) -> tuple[Layout, Array | pd.Index]:
         """The layout of `values` of x, repeated for each group, and the values as labels."""

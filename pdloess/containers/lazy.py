@@ -39,7 +39,7 @@ class _BlockTask:
         problem = Problem(real_values(_dense(y), "y"), data, options)
         results = attempt(self.task, problem, targets[0] if targets else None, notes)
         # What x implies was said when the call was made. What y does is known only now.
-        Notes(rejected=notes.rejected, flattened=notes.flattened).report(options, lambda: None)
+        notes.from_values().report(options, lambda: None)
         return tuple(results) if len(results) > 1 else results[0]
 
 

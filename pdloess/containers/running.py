@@ -50,7 +50,8 @@ def run(
         probed = probed or probe(task, variable, options, at, notes)
         dtypes = [q.dtype or float_dtype(y.dtype) for q in quantities]
         results.append(lazy.apply(task, variable, options, at, site.length, dtypes))
-    notes.report(options, lambda: container.groups)
+    shared = container.variables[0].layout.shared
+    notes.report(options, lambda: container.groups, container.x_at if shared else None)
     return results
 
 

@@ -31,7 +31,7 @@ def empty(
     shape: int | tuple[int, ...], dtype: DTypeLike = np.float64, aligned: bool = False
 ) -> Array:
     """Like ``np.empty``. If `aligned`, the array starts on a cache line."""
-    count = math.prod(shape) if isinstance(shape, tuple) else int(shape)
+    count = int(math.prod(shape) if isinstance(shape, tuple) else shape)
     if count < _LEAST and not aligned:
         return np.empty(shape, dtype)
     # Rounding up to a few sizes in each octave lets batches of unequal length share blocks.

@@ -115,6 +115,13 @@ class Points:
             medians[members] = (table[rows, low[members]] + table[rows, high[members]]) / 2
         return medians
 
+    def only(self, members: Array) -> tuple[Points, Array | slice]:
+        """The series `members`, in ascending order, and where their points are."""
+        if len(members) == len(self.counts):
+            return self, slice(None)
+        rows = self.rows_of(members)
+        return Points.from_counts(self.x[rows], self.counts[members]), rows
+
     def rows_of(self, members: Array) -> Array:
         """The positions of all points of the series `members`."""
         return ranges(self.starts[members], self.counts[members])

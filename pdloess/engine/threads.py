@@ -12,6 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from .segments import Array
+
 Job = TypeVar("Job")
 
 _worker = threading.local()
@@ -60,3 +62,12 @@ def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None)
         pool.shutdown(wait=False, cancel_futures=True)
         raise
     pool.shutdown()
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """``a @ b`` for a tall `a`, in pieces too small for BLAS to start threads beside ours."""
+    rows = max(1, 2**17 // max(b.size, 1))
+    whole, out = len(a) // rows * rows, np.empty((len(a), b.shape[1]))
+    np.matmul(a[:whole].reshape(-1, rows, len(b)), b, out=out[:whole].reshape(-1, rows, b.shape[1]))
+    np.matmul(a[whole:], b, out=out[whole:])
+    return out

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..engine import scratch, threads
+from ..engine.caching import cached
+from ..engine.kernels import EDGE
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, Radius, Windows, locate
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
-from ..spec.options import Auto
+from ..spec.options import DEFAULT_ROUNDS, Auto
 from .gaps import find_bridges, in_long_gaps
+from .layout import Slots
 from .notes import Notes
 from .problem import CHUNK, Batch
 from .robust import Regression
+from .season import Season
 from .span import choose_neighbors
 
 #: Robust rounds that reject a larger share of the rows than this get a warning. They reject about
@@ -35,6 +40,8 @@ class Placed(NamedTuple):
     outside: Array
     series: Array
     distance: Array
+    #: The series of the targets that are blank for lying outside.
+    unreached: Array
 
 
 class Curves:
@@ -43,21 +50,69 @@ class Curves:
     def __init__(self, batch: Batch) -> None:
         self.batch, self.rows, self.options = batch, batch.rows, batch.options
         options, state = batch.options, batch.problem.state
+        rows, y, season = self.rows, batch.y, None
+        #: How many parameters the periodic term of each series has.
+        self.parameters: Array | float = 0.0
+        if state is not None and state.seasonal is not None and state.parameters is not None:
+            y = y - batch.rescale(batch.fitted.take(state.seasonal), rows)
+            self.parameters = batch.chunk.get(state.parameters)[batch.live]
+        elif options.seasons:
+            auto = isinstance(options.window, Auto)
+            season = Season(
+                batch, Nearest(rows.counts // 10) if auto else options.window_for(rows.counts)
+            )
+            y, self.parameters = season.solve(), season.parameters
+        self.season = season
+
         if not isinstance(options.window, Auto):
-            self.window = options.window_for(self.rows.counts)
+            self.window = options.window_for(rows.counts)
         elif state is None or state.neighbors is None:
-            self.window = Nearest(choose_neighbors(batch))
+            self.window = Nearest(choose_neighbors(batch, y))
         else:
             self.window = Nearest(batch.chunk.get(state.neighbors)[batch.live])
-        self.smoother = Smoother(self.rows, batch.problem.method, self.window)
-        self.regression = Regression(self.smoother, batch.y, batch.prior)
+        if season is not None and np.array_equal(season.window[0], self.window[0]):
+            regression = copy.copy(season.regression)  # it has found the windows
+            regression.y = y
+        else:
+            regression = Regression(
+                Smoother(rows, batch.problem.method, self.window), y, batch.prior
+            )
+        self.regression, self.smoother = regression, regression.smoother
         if state is not None and state.z is not None:
-            self.regression.z = batch.fitted.take(state.z)
+            regression.z = batch.fitted.take(state.z)
         elif options.rounds:
-            self.regression.reweight(options.rounds)
+            # The first rounds alternate with the season, so that outliers bend neither.
+            shared = 0 if season is None else min(options.rounds, DEFAULT_ROUNDS)
+            for done in range(shared):
+                regression.reweight(1)
+                regression.y = (
+                    season.solve(regression.z, gentle=done < DEFAULT_ROUNDS - 1) if season else y
+                )
+            regression.reweight(max(options.rounds - shared, 1))
 
-    def place(self, targets: Points, own: bool, notes: Notes | None = None) -> Placed:
-        """`own` says that the targets are the data's own x."""
+    def seasonal(self, targets: Slots) -> Array:
+        """The periodic term at some of the data's own positions, in the data's unit."""
+        state, batch = self.batch.problem.state, self.batch
+        if self.season is None:
+            assert state is not None and state.seasonal is not None
+            return targets.take(state.seasonal)
+        slots = self.season.slots
+        return targets.pick(slots.pad(batch.restore(self.season.values, slots.points)))
+
+    def applied_to(self, values: Array) -> Curves:
+        """The same smoother, with the same weights, on other values."""
+        other = copy.copy(self)
+        other.regression = copy.copy(self.regression)
+        other.regression.y = values
+        return other
+
+    def place(
+        self, targets: Points, own: bool, notes: Notes | None = None, lenient: bool = False
+    ) -> Placed:
+        """`own` says that the targets are the data's own x.
+
+        If `lenient`, the curve goes on for a step or a quarter of h beyond its ends.
+        """
         options, rows, x = self.options, self.rows, targets.x
         outside = blank = series = np.zeros(0, np.int64)
         # Whether a row counts as outside must not depend on later rows.
@@ -78,8 +133,16 @@ class Curves:
             notes.asked = True
             notes.inside |= len(outside) < len(x) or options.extrapolate is not None
 
+        distance, unreached = x[outside] - targets.x[outside], blank
         if options.extrapolate is None or causal:
-            blank, outside, series = outside, blank, blank
+            near = np.zeros(len(outside), bool)
+            if lenient and len(outside):
+                margin = np.maximum(
+                    self.step[series], windows.h[outside] * ~windows.flat[outside] / 4
+                )
+                near = np.abs(distance) <= margin * (1 + EDGE)
+            blank, unreached = outside[~near], series[~near]
+            outside, series, distance = outside[near], series[near], distance[near]
         if not options.center and options.min_count > 1:
             seen = locate(rows, targets, x, after=True) - targets.each(rows.starts)
             blank = np.append(blank, np.flatnonzero(seen < options.min_count))
@@ -87,11 +150,23 @@ class Curves:
             blank = np.append(blank, np.flatnonzero(windows.lo >= windows.hi))
         if options.max_gap:
             blank = np.append(blank, in_long_gaps(self.regression, windows, options.max_gap))
-        return Placed(windows, blank, outside, series, x[outside] - targets.x[outside])
+        return Placed(windows, blank, outside, series, distance, unreached)
+
+    @cached
+    def step(self) -> Array:
+        """The usual distance between distinct x, and a little more, since months differ."""
+        steps = self.rows.steps()
+        steps[self.rows.offsets[1:] - 1] = 0.0
+        ties = self.rows.count(steps == 0)
+        return 1.04 * self.rows.median(steps, skip=np.minimum(ties, self.rows.counts - 1))
 
     def _note(self, windows: Windows, targets: Points, outside: Array, notes: Notes) -> None:
         if self.regression.z is not None and notes.fitting:
             notes.rejected.update(self.batch.groups_of(self._rejects_too_much(self.regression.z)))
+        if self.options.seasons:
+            first, last = self.rows.ends()
+            brief = (last - first) * (1 + 1 / self.rows.counts) < 1.9 * max(self.options.seasons)
+            notes.brief.update(self.batch.groups_of(brief))
         # A window with no more rows than the polynomial has terms is fitted exactly.
         terms = self.options.degree + 1
         if isinstance(self.window, Nearest) and self.window.k.min() > 2 * terms + 2:
@@ -148,7 +223,7 @@ class Curves:
 
     @property
     def _continues_slope(self) -> bool:
-        return self.options.extrapolate == "linear" and self.options.degree > 0
+        return self.options.extrapolate != "constant" and self.options.degree > 0
 
     def _extrapolate(
         self, placed: Placed, deriv: int, variance: Array | bool, results: list[Array]
@@ -167,7 +242,7 @@ class Curves:
             reach = placed.distance[side] / windows.h[series]
             results[0][targets] += reach * slope[series]
             if stderr:
-                level, tilt = (self._shares(windows, d, windows.h**d) for d in (0, 1))
+                level, tilt = (self.local_shares(windows, d, windows.h**d) for d in (0, 1))
                 cross = self.rows.sum(level * tilt * variance)[series]
                 squared = results[1][targets] ** 2 + reach * (
                     2 * cross + reach * stderr[0][series] ** 2
@@ -185,9 +260,10 @@ class Curves:
             extra.append(
                 (windows.take(placed.outside), 1, factors[placed.outside] * placed.distance)
             )
-        return sum((self._shares(*term) for term in extra), self._shares(windows, 0, own))
+        return sum((self.local_shares(*term) for term in extra), self.local_shares(windows, 0, own))
 
-    def _shares(self, windows: Windows, deriv: int, factors: Array) -> Array:
+    def local_shares(self, windows: Windows, deriv: int, factors: Array) -> Array:
+        """Like `shares`, for the local fits themselves."""
         shares = np.nan_to_num(self.regression.shares(windows, deriv), copy=False)
         shares *= np.repeat(factors, windows.hi - windows.lo)
         return np.bincount(self.smoother.members(windows), shares, len(self.rows.x))

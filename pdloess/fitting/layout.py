@@ -60,7 +60,7 @@ class Sorted(NamedTuple):
 class Layout:
     """What is known of each position along the last axis, other than y.
 
-    `x` and `weights` may also have an axis for each of the cells'. Until a task runs on them, the
+    All but `codes` may also have an axis for each of the cells'. Until a task runs on them, the
     arrays may be dask's.
     """
 
@@ -70,6 +70,11 @@ class Layout:
     #: None if only the lazy codes can tell.
     group_count: int | None = 1
     weights: Array | None = None
+    #: What errors are correlated along, if that is not x, and the replicate that each belongs to.
+    time: Array | None = None
+    replicates: Array | None = None
+    #: The place in each season's cycle.
+    phases: tuple[Array, ...] = ()
 
     @property
     def length(self) -> int:
@@ -84,8 +89,11 @@ class Layout:
         return len(self.sorted.offsets) - 1
 
     def fields(self) -> dict[str, Array]:
-        named = {"whole": self.x.whole, "rest": self.x.rest, "codes": self.codes}
-        return {name: a for name, a in (named | {"weights": self.weights}).items() if a is not None}
+        """Every array, by a name that `replace` knows."""
+        names = "codes", "weights", "time", "replicates"
+        named = {"whole": self.x.whole, "rest": self.x.rest} | {n: getattr(self, n) for n in names}
+        named |= {str(j): phase for j, phase in enumerate(self.phases)}
+        return {name: array for name, array in named.items() if array is not None}
 
     def arrays(self) -> list[Array]:
         return list(self.fields().values())
@@ -93,8 +101,9 @@ class Layout:
     def replace(self, fields: Mapping[str, Any]) -> Layout:
         """The layout with other arrays. It stays sorted if those have no part in the order."""
         ticks = {name: a for name, a in fields.items() if name in Ticks._fields}
-        others = {name: a for name, a in fields.items() if name not in ticks}
-        layout = replace(self, x=self.x._replace(**ticks), **others)
+        others = {name: a for name, a in fields.items() if name not in ticks and name.isalpha()}
+        phases = tuple(fields.get(str(j), phase) for j, phase in enumerate(self.phases))
+        layout = replace(self, x=self.x._replace(**ticks), phases=phases, **others)
         if not ticks and "codes" not in fields and "sorted" in vars(self):
             vars(layout)["sorted"] = self.sorted
         return layout
@@ -223,13 +232,17 @@ class Slots:
         """Values for all slots as values for those that are kept."""
         return per_slot if self._kept is None else scratch.take(per_slot, self._kept[0])
 
+    def pad(self, values: Array) -> Array:
+        """The reverse of `pick`, with NaN in the slots that were not kept."""
+        if self._kept is None:
+            return values
+        padded = scratch.empty(self._kept[1])
+        padded.fill(np.nan)
+        padded[self._kept[0]] = values
+        return padded
+
     def put(self, out: Array, values: Array) -> None:
-        """Store `values`, and NaN in the slots that were not kept."""
-        if self._kept is not None:
-            padded = scratch.empty(self._kept[1])
-            padded.fill(np.nan)
-            padded[self._kept[0]] = values
-            values = padded
+        values = self.pad(values)
         if self._within is not None:
             unsorted = np.empty_like(values)
             unsorted[self._within] = values

@@ -10,6 +10,9 @@ import pandas as pd
 from ..spec.checks import warn
 from ..spec.options import Options
 
+#: Among many series a few look persistent by chance, so the warning needs this share of them.
+PERSISTENT_SHARE = 0.1
+
 
 @dataclass
 class Notes:
@@ -21,15 +24,33 @@ class Notes:
     rejected: set[int] = field(default_factory=set)
     flattened: set[int] = field(default_factory=set)
     short: set[int] = field(default_factory=set)
+    brief: set[int] = field(default_factory=set)
     tied: set[int] = field(default_factory=set)
     #: Whether any requested target had data to be compared with, and any lay within them.
     asked: bool = False
     inside: bool = False
-    #: If set, it is an error that none did.
-    refusal: str | None = None
+    #: From each batch: how many series have persistent noise, and how many there are.
+    persistent: list[tuple[int, int]] = field(default_factory=list)
+    #: From each batch: how many series a change lies outside of, and the first and last position
+    #: of one of those.
+    unreached: list[tuple[int, int, int]] = field(default_factory=list)
 
-    def report(self, options: Options, keys: Callable[[], pd.Index | None]) -> None:
-        """Warn. `keys` gives the groups' keys, which may take computing."""
+    def from_values(self) -> Notes:
+        """The part that x alone cannot tell."""
+        return Notes(
+            self.fitting,
+            rejected=self.rejected,
+            flattened=self.flattened,
+            persistent=self.persistent,
+        )
+
+    def report(
+        self,
+        options: Options,
+        keys: Callable[[], pd.Index | None],
+        x_at: Callable[[int], str] | None = None,
+    ) -> None:
+        """Warn. The groups' `keys` and the x at a position may take computing."""
 
         def where(numbers: set[int]) -> str:
             if (groups := keys()) is None:
@@ -39,8 +60,6 @@ class Notes:
             return f" in group{'s' * (len(numbers) > 1)} {shown}{more}"
 
         outside = self.asked and not self.inside
-        if outside and self.refusal:
-            raise ValueError(self.refusal)
         messages = []
         if self.repeating and self.fitting:
             messages.append(
@@ -63,6 +82,35 @@ class Notes:
             messages.append(
                 f"There are under two periods of data{where(self.short)}, so those results are "
                 "NaN. Pass a shorter period, or more data."
+            )
+        if self.brief and self.fitting:
+            messages.append(
+                f"There are under two cycles of data{where(self.brief)}, so the season and the "
+                "trend may be mixed up. Pass a shorter season, or more data."
+            )
+        lasting, series = map(sum, zip((0, 0), *self.persistent))
+        if lasting > PERSISTENT_SHARE * series:
+            which = f" of {lasting:,} of {series:,} series" if series > 1 else ""
+            messages.append(
+                f"The residuals{which} persist about as long as the window, so noise cannot be "
+                "told from trend, and intervals are a rough guide. If the curve misses real "
+                f"features, lower {options.window_name}. If y is a running total or a price, fit "
+                "its changes."
+            )
+        if self.unreached:
+            count, (_, first, last) = (
+                sum(c for c, _, _ in self.unreached),
+                min(self.unreached, key=lambda note: note[1:]),
+            )
+            extent = (
+                f"{'It' if count == 1 else 'One'} runs from {x_at(first)} to {x_at(last)}. "
+                if x_at
+                else ""
+            )
+            messages.append(
+                f"start or end lies outside {count:,} series, whose change is NaN. {extent}"
+                "Pass values within the data, leave them out for each series' own ends, or fit "
+                'with extrapolate="linear".'
             )
         if self.tied:
             messages.append(

@@ -35,6 +35,9 @@ class State(NamedTuple):
     z: Array | None
     #: The window of each series, if it was chosen.
     neighbors: Array | None
+    #: With a season, the periodic term at each position, and its parameters in each series.
+    seasonal: Array | None
+    parameters: Array | None
 
 
 class Problem:
@@ -159,7 +162,7 @@ class Batch:
             usable = usable & (self.slot_weights > 0) & (self.slot_weights < np.inf)
         if slots.has_x is not None:
             usable = usable & slots.has_x
-        self.counts = slots.points.count(usable)
+        self.usable, self.counts = usable, slots.points.count(usable)
         self.live = self.counts >= self.options.min_count
         self.fitted = slots.where(self.live, usable)
         self.rows, self.y = self.fitted.points, self.fitted.pick(self.slot_y)
@@ -173,6 +176,27 @@ class Batch:
         if self.y_exponent is None:
             return values
         return np.ldexp(values, self.y_exponent if points is None else points.each(self.y_exponent))
+
+    def rescale(self, values: Array, points: Points) -> Array:
+        """The reverse of `restore`."""
+        return (
+            values if self.y_exponent is None else np.ldexp(values, points.each(-self.y_exponent))
+        )
+
+    def time(self) -> Array | None:
+        """What correlation runs along, for each fitted row, unless that is in the order of x."""
+        if self.problem.layout.time is None:
+            return None
+        time, rows = np.nan_to_num(self.fitted.take(self.problem.layout.time)), self.rows
+        steps = Points(time, rows.offsets).steps()
+        return None if (np.sign(steps) == np.sign(rows.steps())).all() else time
+
+    def replicates(self) -> Array | None:
+        """Each fitted row's replicate, numbered on from series to series."""
+        if self.problem.layout.replicates is None:
+            return None
+        codes = self.fitted.take(self.problem.layout.replicates, np.int64) + 1
+        return np.unique(self.rows.series() * (codes.max() + 1) + codes, return_inverse=True)[1]
 
     def place(self, ticks: Ticks) -> Points:
         """One value of x in each live series."""

@@ -38,18 +38,47 @@ def solve(problem: Problem, at: Layout | None, notes: Notes) -> State:
         problem.new_per_series(0, np.int64) if isinstance(problem.options.window, Auto) else None
     )
 
+    seasonal = (
+        problem.layout.new(problem.cells, np.float64, problem.y)
+        if problem.options.seasons
+        else None
+    )
+    parameters = None if seasonal is None else problem.new_per_series()
+
+    if seasonal is not None:
+        seasonal.fill(np.nan)
+
     def keep(curves: Curves) -> None:
         found, batch = curves.regression.z, curves.batch
         if z is not None:
             batch.fitted.put(z, np.zeros(len(batch.y)) if found is None else found)
+        if seasonal is not None and parameters is not None:
+            batch.slots.put(seasonal, curves.seasonal(batch.slots))
+            batch.put_per_series(parameters, np.asarray(curves.parameters))
         if neighbors is not None:
             batch.put_per_series(neighbors, np.asarray(curves.window[0]), fill=0)
 
-    return State(_evaluate(problem, None, notes, keep=keep), z, neighbors)
+    return State(_evaluate(problem, None, notes, keep=keep), z, neighbors, seasonal, parameters)
+
+
+def anomalies(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
+    """y less the curve."""
+    return [_evaluate(problem, at, notes, subtract=True)]
 
 
 def residuals(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
-    return [_evaluate(problem, at, notes, subtract=True)]
+    """y less the curve and the periodic term."""
+    if not problem.options.seasons:
+        return anomalies(problem, at, notes)
+    state = problem.state or solve(problem, at, notes)
+    rest = np.where(np.isfinite(problem.y), problem.y, np.nan) - state.fitted - state.seasonal
+    return [rest.astype(problem.y.dtype)]
+
+
+def seasonal(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
+    state = problem.state or solve(problem, at, notes)
+    term = 0.0 if state.seasonal is None else state.seasonal
+    return [np.where(np.isnan(state.fitted), np.nan, term).astype(problem.y.dtype)]
 
 
 def ratios(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
@@ -138,7 +167,7 @@ def _share(
 ) -> Array | None:
     """Fill `out` for the complete and the empty cells at once, and return the other cells."""
     options, own = problem.options, at is None
-    linear = not options.rounds and not isinstance(options.window, Auto)
+    linear = not (options.rounds or options.seasons) and not isinstance(options.window, Auto)
     if not (
         linear
         and (at is None or at.shared)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +51,7 @@ class Ticks(NamedTuple):
             x = np.subtract(
                 whole.view(np.int64),
                 origin.view(np.int64),
-                out=scratch.empty(whole.shape),
+                out=scratch.empty(np.broadcast_shapes(whole.shape, origin.shape)),
                 dtype=np.int64,
                 casting="unsafe",
             )
@@ -73,6 +75,8 @@ class Axis:
     period: float | None = None
     #: The period is the calendar year, whose length varies.
     yearly: bool = False
+    #: Cycles follow the local clock.
+    local: bool = False
 
     @classmethod
     def of(cls, stamps: Stamps, cyclic: Any = None, unit: Any = None) -> Axis:
@@ -85,8 +89,25 @@ class Axis:
                 "cyclic=True does not say how long the cycle is. Pass its period, such as "
                 'cyclic=360 or cyclic="1 year".'
             )
-        yearly = axis.kind.startswith("dates") and axis.duration("cyclic", cyclic).months == 12
-        return replace(axis, period=axis.length("cyclic", cyclic), yearly=yearly)
+        return axis.wrapped("cyclic", cyclic)
+
+    def wrapped(self, name: str, period: Any) -> Axis:
+        yearly = self.kind.startswith("dates") and self.duration(name, period).months == 12
+        return replace(self, period=self.length(name, period), yearly=yearly)
+
+    def straight(self) -> Axis:
+        return replace(self, period=None, yearly=False)
+
+    def seasons(self, season: Any) -> list[Axis]:
+        """The axis wrapped around each period of `season`."""
+        periods = season if isinstance(season, list | tuple | np.ndarray) else [season]
+        if season is not None and self.period is not None:
+            raise ValueError(
+                "season separates a cycle from a trend, but a cyclic x has no trend. Drop one."
+            )
+        return [
+            replace(self.wrapped("season", p), local=True) for p in periods if season is not None
+        ]
 
     @property
     def is_time(self) -> bool:
@@ -116,8 +137,18 @@ class Axis:
         if self.yearly:
             share = _share_of_year(stamps._replace(zone=self.zone))
             return Ticks(share * year_length(self.calendar))
+        if self.local and self.zone is not None:
+            stamps = Stamps(stamps._replace(zone=self.zone).wall_clock())
         ticks = self.unwrapped(stamps)
         return ticks if self.period is None else Ticks(_wrap(ticks, self.period))
+
+    def turns(self, stamps: Stamps) -> float:
+        """How many cycles wrapping takes off one value. Years differ, so it need not be whole."""
+        if self.period is None:
+            return 0.0
+        ticks = self.unwrapped(stamps)
+        elapsed = ticks.since(0 * ticks.whole) - self.ticks(stamps).whole
+        return float(elapsed[0] / self.period)
 
     def unwrapped(self, stamps: Stamps) -> Ticks:
         values = stamps.values
@@ -149,6 +180,19 @@ class Axis:
         if stamps.zone is not None and self.zone is None:
             raise TypeError(f"{name} has a time zone, but x has none. Use .tz_localize(None).")
         return stamps, labels
+
+    def end_of(self, value: Any) -> Any:
+        """The last instant that a date string names, as pandas slices read it. Else `value`."""
+        if not isinstance(value, str) or not self.kind.startswith("dates"):
+            return value
+        start = self.read(value, "end")[1][0]
+        if self.calendar is None:
+            aware = pd.Timestamp(value).tz is not None
+            return start if aware else pd.Period(value).end_time.floor("us")
+        steps = ["YS", "MS", "D", "h", "min", "s"][min(len(re.findall(r"\d+", value)), 6) - 1]
+        return xr.date_range(start, periods=2, freq=steps, use_cftime=True)[1] - timedelta(
+            microseconds=1
+        )
 
     def _in_calendar(self, stamps: Stamps) -> Stamps:
         """Real-world dates are the same instants whichever type holds them."""

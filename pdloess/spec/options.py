@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal, NamedTuple, TypeAlias
@@ -17,6 +17,7 @@ from ..engine.routes import Engine
 from ..engine.segments import Array
 from .axis import Axis
 from .checks import flag, is_number, one_of, whole_number
+from .durations import DAY, year_length
 from .settings import Settings
 
 #: The name of a column, level or variable, or a value for each row.
@@ -65,6 +66,10 @@ class Options:
     min_count: int = 1
     center: bool = True
     period: float | None = None
+    #: The periods of the term that is fitted with the curve.
+    seasons: tuple[float, ...] = ()
+    #: The day, week and year, if x is time.
+    calendar: tuple[float, ...] = ()
     errors: Errors = "auto"
     workers: int | None = None
     engine: Engine = field(default_factory=lambda: Settings.engine)
@@ -109,6 +114,7 @@ def read_options(
     min_count: int,
     center: bool,
     cyclic: Length | None,
+    season: Length | Sequence[Length] | None,
     errors: Errors,
     workers: int | None,
 ) -> Options:
@@ -117,7 +123,9 @@ def read_options(
     if len(windows) > 1:
         raise ValueError(f"{' and '.join(windows)} each set the window. Pass only one of them.")
     rounding = one_of("rounding", rounding, ("ceil", "floor"))
-    shown = _describe(degree=degree, kernel=kernel, robust=robust or None, cyclic=cyclic)
+    shown = _describe(
+        degree=degree, kernel=kernel, robust=robust or None, cyclic=cyclic, season=season
+    )
     shown += _describe(extrapolate=extrapolate, center=None if center else False, errors=errors)
     options = Options(
         window=_read_window(axis, span, neighbors, bandwidth, rounding),
@@ -130,6 +138,8 @@ def read_options(
         min_count=max(1, whole_number("min_count", min_count, 0)),
         center=flag("center", center),
         period=axis.period,
+        seasons=tuple(cycle.period or 0.0 for cycle in axis.seasons(season)),
+        calendar=(DAY, 7 * DAY, year_length(axis.calendar)) if axis.is_time else (),
         errors=one_of("errors", errors, ("auto", "independent", "ar1")),
         workers=read_workers(workers),
         description=", ".join((windows or _describe(span=DEFAULT_SPAN)) + shown),
@@ -145,6 +155,8 @@ def _check_trailing(options: Options) -> None:
         raise ValueError(f"{reason} a span grows with them. Pass neighbors or bandwidth.")
     if options.rounds:
         raise ValueError(f"{reason} robust scales by all residuals. Pass robust=False.")
+    if options.seasons:
+        raise ValueError(f"{reason} season is fitted to all of them. Drop season or center.")
     if options.period is not None:
         raise ValueError(f"{reason} a cyclic x has no later rows. Drop cyclic or center.")
 

@@ -101,6 +101,7 @@ def test_approximate_degrees_of_freedom(neighbors, extra, monkeypatch):
 
 def test_standard_errors_need_linear_memory():
     x, y = sample(50_000)
+    y -= np.sin(np.linspace(0, 6, len(y)))
     pdloess.fit(y[:5000], x=x[:5000]).interval()
     tracemalloc.start()
     stderr = pdloess.fit(y, x=x).interval().stderr
@@ -130,6 +131,7 @@ def table(rng):
     return frame.sample(frac=1, random_state=0)
 
 
+@pytest.mark.filterwarnings("ignore:The residuals.* persist")
 def test_pandas_labels(table):
     fit = table.loess.fit(["u", "v"], x="t", by="g")
     alone = table[table["g"] == "b"].sort_values("t").loess.fit("u", x="t")
@@ -139,7 +141,7 @@ def test_pandas_labels(table):
     pd.testing.assert_frame_equal(fit.interval(at).loc["b", "u"], alone.interval(at))
     assert list(alone.interval()) == FIELDS and fit.interval().index.equals(table.index)
     assert list(fit.summary().index) == [("a", "u"), ("a", "v"), ("b", "u"), ("b", "v")]
-    assert list(fit.summary()["errors"]) == ["ar1", "independent"] * 2
+    assert list(fit.summary()["errors"].str.split(",").str[0]) == ["ar1", "independent"] * 2
     close(fit.summary().loc[("b", "u")][:-1], alone.summary().loc["u"][:-1], 1e-8)
     close(fit.change(*span).loc[("b", "u")], alone.change(*span).loc["u"])
     assert repr(fit).startswith("<pdloess.Fit of 4 series: span=0.75, degree=2")
@@ -173,6 +175,7 @@ def da(rng):
     return xr.DataArray(values, coords, ("lat", "time", "lon"), "tas", {"units": "K"})
 
 
+@pytest.mark.filterwarnings("ignore:start or end lies outside")
 def test_xarray_labels(da):
     fit, at = da.loess.fit("time", by="time.quarter"), ["2004", "2008", "2006"]
     cell = da[3, :, 2].sel(time=da["time.quarter"] == 2).to_series().loess.fit()

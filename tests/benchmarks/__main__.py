@@ -4,7 +4,7 @@ import warnings
 
 from pdloess import LoessWarning
 
-SUITES = ["peers", "limits", "thresholds", "corners", "cluster"]
+SUITES = ["peers", "limits", "thresholds", "corners", "coverage", "cluster"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")

@@ -84,6 +84,12 @@ def hourly(**options):
     return seconds(s, neighbors=10_000, **options), seconds(s, neighbors=10_000)
 
 
+def season():
+    s = series(10**6).set_axis(pd.date_range("1900", periods=10**6, freq="h"))
+    s += np.sin(np.arange(10**6) * 2 * np.pi / 8766)
+    return seconds(s, span=0.3, season="1 year"), seconds(s, span=0.3)
+
+
 def filling(cloudy):
     s, rng = series(10**6), np.random.default_rng(0)
     hidden = np.cumsum(rng.random(10**6) < 0.2) % 2 == 1 if cloudy else rng.random(10**6) < 0.1
@@ -102,6 +108,7 @@ TIMES = {
     "x on 9 values against uniform": lambda: (million("tied"), plain()),
     "x on one value against uniform": lambda: (million(lambda rng, n: np.ones(n)), plain()),
     "interval against the fit": lambda: interval(correlated=False),
+    'season="1 year" on hours against plain': season,
     "interval with AR(1) errors against the fit": lambda: interval(correlated=True),
     "interval for 10,000 uneven groups of 100 against the fit": group_intervals,
     'span="auto" against one fit': lambda: (million(span="auto"), plain()),

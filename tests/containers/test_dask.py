@@ -52,6 +52,12 @@ CALLS = {
     "other": lambda d: d.loess.fit("time", by="time.quarter").predict(d[20:40]),
     "other x": lambda d: d.loess.fit("time", x="depth").predict(d[20:40]),
     "change": lambda d: d.loess.fit("time").change("2001", "2006", per="10 years"),
+    "anomalies": lambda d: d.loess.fit("time").change(slice("2001", "2003"), d[50:]),
+    "season": lambda d: d.loess.fit("time", season="1 year", robust=1).seasonal,
+    "season on lazy x": lambda d: d.loess.detrend("time", x="valid", season="1 year"),
+    "replicates": lambda d: d.loess.smooth("time", replicates="lon", weights="w"),
+    "replicates at": lambda d: d.loess.fit("time", replicates=["lon"]).interval(["2003"]),
+    "other order": lambda d: d.loess.fit("time", x="depth").interval(kind="simultaneous"),
     "summary": lambda d: d.loess.fit("time", by="time.quarter").summary(),
     "pickled": lambda d: pickle.loads(pickle.dumps(d.loess.fit("time"))).residuals,
     "decompose": lambda d: d.loess.decompose("time").seasonal,
@@ -92,7 +98,7 @@ def test_lazy_data_warn_and_refuse_from_x_alone(da):
     with dask.config.set(scheduler=refuse):
         with pytest.warns(pdloess.LoessWarning, match="repeats the data"):
             da[:48].chunk().loess.smooth("time", by="time.month")
-        with pytest.raises(ValueError, match="outside the data"):
+        with pytest.warns(pdloess.LoessWarning, match="lies outside"):
             da.chunk().loess.fit("time").change("1900", "2003")
         negative = da.loess.smooth("time", weights=-da["w"].chunk())
     with pytest.raises(ValueError, match="negative"):

@@ -49,7 +49,7 @@ def test_a_forced_route_runs_alone(route, ran, rng):
         ((3000,), {"neighbors": 12}, "refit"),
         ((8, 3000), {}, "stack"),
         ((64, 3000), {"robust": True}, "stack"),
-        ((64, 3000), {}, "shared"),
+        ((200, 3000), {}, "shared"),
         ((64, 300), {"kernel": np.cos}, "shared"),
         ((300,), {"kernel": np.cos}, "direct"),
     ],
@@ -62,7 +62,7 @@ def test_the_choice(shape, options, route, ran, rng):
 
 def test_complete_cells_share_their_decomposition(ran, rng):
     with pdloess.set_options(engine="numba"):
-        pdloess.decompose(rng.normal(size=(64, 120)), period=12)
+        pdloess.decompose(rng.normal(size=(200, 120)), period=12)
     assert ran == {"shared"}
 
 

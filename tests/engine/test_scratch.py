@@ -13,6 +13,7 @@ def test_a_block_is_used_again_only_when_no_view_of_it_is_left():
 
 
 def test_the_pool_is_bounded():
+    scratch.idle.clear()
     arrays = [scratch.empty(2**20) for _ in range(20)]
     del arrays
     assert 0 < sum(len(block) for blocks in scratch.idle.values() for block in blocks) <= 2**26

@@ -16,7 +16,7 @@ WAVE = np.where((T >= 200) & (T < 248), np.nan, np.sin(T * np.pi / 12))
 
 def test_a_long_gap_gets_the_line_between_its_ends(route):
     plain = pdloess.smooth(WAVE, neighbors=12)
-    fit = pdloess.fit(WAVE, neighbors=12, fill=True)
+    fit = pdloess.fit(WAVE, neighbors=12, fill=True, errors="independent")
     close(fit.fitted, pd.Series(plain).interpolate())
     close(fit.predict(T[200:248], deriv=1), (plain[248] - plain[199]) / 49)
     close(fit.predict(T[200:248], deriv=2), 0)

@@ -5,7 +5,10 @@ import pytest
 
 import pdloess
 
+from .. import noises
 from ..helpers import ar1, close
+
+pytestmark = pytest.mark.filterwarnings("ignore:The residuals.* persist")
 
 N, RUNS = 400, 1200
 X = np.arange(N, dtype=float)
@@ -41,11 +44,12 @@ def test_gross_outliers(rng):
 
 
 @pytest.mark.parametrize("span", [0.1, 0.3, 0.75])
-def test_correlated_noise(span, rng):
+@pytest.mark.parametrize("errors", ["auto", "ar1"])
+def test_correlated_noise(span, errors, rng):
     noise = ar1(rng, (RUNS, N), 0.6)
-    assert 0.92 < coverage(noise, span=span) < 0.975
+    assert 0.92 < coverage(noise, span=span, errors=errors) < 0.975
     assert coverage(noise, span=span, errors="independent") < 0.7
-    summary = pdloess.fit(noise, span=span).summary()
+    summary = pdloess.fit(noise, span=span, errors=errors).summary()
     close([summary.lag1.mean(), summary.sigma.mean()], [0.6, 1], 0.03)
 
 
@@ -69,9 +73,9 @@ def test_change_keeps_its_size(rho, rng):
     assert 0.035 < (pvalue < 0.05).mean() < 0.07
 
 
-def test_ties_leave_no_order_to_correlate_along(rng):
+def test_ties_leave_pure_ar1_no_order_to_correlate_along(rng):
     y, x = ar1(rng, (N,), 0.8), X // 2
-    assert pdloess.fit(y, x=x).summary().errors == "independent"
+    assert pdloess.fit(y, x=x).summary().errors == "ar1, ties"
     with pytest.warns(pdloess.LoessWarning, match="x has ties"):
         assert pdloess.fit(y, x=x, errors="ar1").summary().errors == "independent"
 
@@ -109,3 +113,41 @@ def test_automatic_span_is_chosen_for_each_series_and_resists_outliers(rng):
     close(fit.fitted[1], pdloess.smooth(y[1], span=spans[1]))
     y[1, ::25] += 40
     close(pdloess.smooth(y[1], span="auto", robust=True), SIGNALS["waves"], 0.5)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, case in noises.TABLE.items() if len(case.x) < 1500]
+)
+def test_the_coverage_table(name):
+    case = noises.TABLE[name]
+    found = noises.measure(name, case, 2000 if len(case.x) <= 300 else 800)
+    assert found["cover"] >= case.cover and round(found["width"], 2) <= case.width
+    assert min(found["slope"], found["prediction"] + 1) >= case.cover - 1
+    assert found["whole"] >= case.cover - 1 and found["false"] <= 101 - case.cover
+
+
+def test_correlation_runs_along_time_when_x_is_something_else():
+    assert noises.false_changes_against_another_variable(1000) < 9
+    name = "AR(0.7), 1,825 days, cyclic, span 0.25"
+    assert noises.measure(name, noises.TABLE[name], 500)["cover"] >= 93
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in noises.TABLE if "repeated" in n or "date effect" in n or "months" in n]
+)
+def test_the_automatic_span_on_real_noise(name):
+    assert noises.span_loss(name, noises.TABLE[name], 100, "wave") < 1.5
+
+
+def test_robust_bands_follow_the_size_of_the_noise():
+    name = "sd from 1 to 5, 200"
+    assert noises.measure(name, noises.TABLE[name], 1000, robust=True)["cover"] >= 91
+
+
+def test_long_series_are_pooled_and_still_cover(rng):
+    noise = ar1(rng, (120, 40_000), 0.7) + rng.normal(size=(120, 40_000))
+    fit = pdloess.fit(noise + 3 * np.sin(np.arange(40_000) / 50), span=0.3)
+    band, summary = fit.interval(np.linspace(0, 39_999, 30)), fit.summary()
+    assert 0.93 < ((band.lower < 0) & (band.upper > 0)).mean() < 0.98
+    close(summary.sigma, np.sqrt(2), 0.05)
+    assert all("ar1" in found and "cycle" in found for found in summary.errors)

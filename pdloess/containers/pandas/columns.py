@@ -88,6 +88,14 @@ def default_x(table: Table, by_labels: list[Hashable | None], grouped: bool) -> 
     return index
 
 
+def time_index(table: Table) -> Array | None:
+    """The index, or its one such level, as integers, if it holds times."""
+    levels = getattr(table.index, "levels", [table.index])
+    kinds = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
+    timed = [j for j, level in enumerate(levels) if isinstance(level, kinds)]
+    return table.index.get_level_values(timed[0]).array.view("i8") if len(timed) == 1 else None
+
+
 def _date_columns(table: Table) -> list[Hashable]:
     if isinstance(table, pd.Series):
         return []

@@ -16,7 +16,7 @@ from .columns import Table, has_label, is_label, label_of, look_up, unknown_labe
 
 
 class Grouping:
-    def __init__(self, table: Table, by: Any) -> None:
+    def __init__(self, table: Table, by: Any, name: str = "by") -> None:
         keys = by if isinstance(by, list) else [by]
         # A list can also hold one key's value for each row.
         if len(keys) == len(table) > 0 and np.isscalar(keys[0]) and not has_label(table, keys[0]):
@@ -24,7 +24,7 @@ class Grouping:
         #: The column or level that each key stands for, if any.
         self.labels: list[Hashable | None] = [label_of(table, key) for key in keys]
         keys = [_Bins(table, key) if isinstance(key, pd.Grouper) else key for key in keys]
-        self.codes, self.keys = _number(table, keys)
+        self.codes, self.keys = _number(table, keys, name)
         named = [label if isinstance(k, pd.Series) else k for k, label in zip(keys, self.labels)]
         usable = all(callable(key) or (key is not None and is_label(key)) for key in named)
         #: The keys in a form that other data can answer to, if there is one.
@@ -37,7 +37,7 @@ class Grouping:
         return np.append(self.keys.get_indexer(keys), -1)[theirs]
 
 
-def _number(table: Table, by: list[Any]) -> tuple[Array, pd.Index]:
+def _number(table: Table, by: list[Any], name: str = "by") -> tuple[Array, pd.Index]:
     """Each row's group number, -1 if its key is missing, and the groups' keys in order."""
     by = [key.of(table) if isinstance(key, _Bins) else unmasked(key) for key in by]
     try:
@@ -45,7 +45,7 @@ def _number(table: Table, by: list[Any]) -> tuple[Array, pd.Index]:
             by if len(by) != 1 else by[0], sort=True, observed=True, dropna=True
         )
     except KeyError as error:
-        raise unknown_label(table, error.args[0], "by") from None
+        raise unknown_label(table, error.args[0], name) from None
     return grouped.ngroup().to_numpy(np.int64, na_value=-1), grouped.size().index
 
 

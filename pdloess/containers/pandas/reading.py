@@ -24,11 +24,12 @@ class PandasContainer(Container[Like, pd.DataFrame]):
     def __init__(self, table: Table, columns: Any, roles: Roles, own: bool = False) -> None:
         x, weights = roles.x, roles.weights
         self.grouping = grouping = None if roles.by is None else Grouping(table, roles.by)
-        by_labels = grouping.labels if grouping else []
+        sets = None if roles.replicates is None else Grouping(table, roles.replicates, "replicates")
+        by_labels = [label for keys in (grouping, sets) if keys for label in keys.labels]
 
         self.x_is_index = x is None or x is table.index
         if x is None:
-            x_values = find.default_x(table, by_labels, grouping is not None)
+            x_values = find.default_x(table, by_labels, bool(by_labels))
         else:
             x_values = find.look_up(table, x, "x")
         self.x_name = getattr(x_values, "name", None)
@@ -41,6 +42,10 @@ class PandasContainer(Container[Like, pd.DataFrame]):
         layout = self._layout(
             self._stamps, None if grouping is None else grouping.codes, table, weights
         )
+
+        time = find.time_index(table) if roles.x is not None or table.index.nlevels > 1 else None
+        layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), time)
+        layout = layout if sets is None else layout.replace({"replicates": sets.codes})
 
         self.index = table.index.copy(deep=True) if own else table.index
         attrs = copy.deepcopy(table.attrs) if table.attrs else {}

@@ -42,7 +42,8 @@ class Source(NamedTuple):
     #: The variables that were smoothed, and their pint units.
     ys: dict[Hashable, xr.Variable]
     units: list[Any]
-    dim: Hashable
+    #: The dimension that was smoothed, and then those that were pooled with it.
+    dims: list[Hashable]
     axis: Axis
     #: The name of a DataArray.
     name: Hashable | None
@@ -92,13 +93,20 @@ class XarraySite(Site):
         return self._dataset(variables)
 
     def _variable(self, number: int, array: Array, quantity: Quantity) -> xr.Variable:
-        source, dim = self.source, self.source.dim
+        source, dims = self.source, self.source.dims
         name, y = list(source.ys.items())[number]
         name = source.name if name == ONLY else name
         array = array.reshape((*array.shape[:-1], *self.sizes.values()))
         array = units.attach(*quantity.with_unit(array, source.units[number], source.axis))
-        variable = xr.Variable([*(d for d in y.dims if d != dim), *self.sizes], array)
-        order = [new for d in y.dims for new in (self.sizes if d == dim else [d])]
+        variable = xr.Variable([*(d for d in y.dims if d not in dims), *self.sizes], array)
+        order = list(y.dims)
+        if self.coords is not None:
+            order = [
+                new
+                for d in order
+                if d not in dims[1:]
+                for new in (self.sizes if d == dims[0] else [d])
+            ]
         like = self.other.get(name) if isinstance(self.other, xr.Dataset) else self.other
         if like is not None:
             order = [*(d for d in order if d not in like.dims), *like.dims]
@@ -124,7 +132,7 @@ class XarraySite(Site):
         spare = {
             name: variable
             for name, variable in data.variables.items()
-            if self.coords is None or self.source.dim not in variable.dims
+            if self.coords is None or not set(self.source.dims) & set(variable.dims)
         }
         if isinstance(other, xr.Dataset):
             spare |= {n: v for n, v in other.variables.items() if n not in self.source.ys}

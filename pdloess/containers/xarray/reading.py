@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -36,6 +38,17 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         self.dim = dim = find.choose_dim(data, dim)
         if keep_attrs is None:
             keep_attrs = xr.get_options()["keep_attrs"] is not False
+        listed = (
+            roles.replicates if isinstance(roles.replicates, list | tuple) else [roles.replicates]
+        )
+        pooled = [] if roles.replicates is None else list(listed)
+        if dim in pooled or not set(pooled) <= set(data.dims):
+            others = [d for d in data.dims if d != dim]
+            raise ValueError(
+                f"replicates={roles.replicates!r} names no other dimension. Pass some of {others}."
+            )
+        #: The dimensions that together make the last axis.
+        self.along = {d: data.sizes[d] for d in (dim, *pooled)}
         given = {"x": dim if roles.x is None else roles.x, "by": roles.by, "weights": roles.weights}
         specs = {role: spec for role, spec in given.items() if spec is not None}
         found = {role: find.look_up(data, dim, spec, role) for role, spec in specs.items()}
@@ -55,64 +68,67 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         if own:
             dataset = detached(dataset.assign(ys))
             ys = {name: dataset.variables[name] for name in names}
-        self.cells = [[d for d in y.dims if d != dim] for y in ys.values()]
+        self.cells = [[d for d in y.dims if d not in self.along] for y in ys.values()]
         for name, y in ys.items():
             owner = "y" if is_array else f"Variable {name!r}"
             if y.dtype != object:
                 check_real(y.dtype, owner)
+            find.check_within("replicates", pooled, owner, y.dims)
             for role, variable in self.found.items():
                 find.check_within(role, variable.dims, owner, y.dims)
 
         x = self.found["x"]
-        numbers, unit = units.split(find.aligned(x, self.cells[0], dim))
+        numbers, unit = units.split(find.aligned(x, self.cells[0], self.along))
         sample = read_stamps(np.empty(0, x.dtype) if is_lazy(numbers) else numbers, "x")
         self.axis = Axis.of(sample._replace(unit=unit), roles.cyclic, x.attrs.get("units"))
         by, codes, count = self.found.get("by"), None, None
         if by is not None and by.chunks is not None:
-            codes = by.chunk(-1).data.map_blocks(_codes, meta=np.empty(0, np.int64))
+            codes = (
+                find.aligned(by, (), self.along)
+                .rechunk(-1)
+                .map_blocks(_codes, meta=np.empty(0, np.int64))
+            )
         elif by is not None:
             codes, count = self._factorized[0], len(self._factorized[1])
-        ticks = self.axis.ticks(sample) if x.ndim == 1 and x.chunks is None else None
-        layouts = self._layouts(self.found, dim, codes, count, ticks)
+        time, sets = find.increasing(data, dim) if roles.x is not None else None, None
+        if pooled:
+            members = math.prod(self.along.values()) // max(data.sizes[dim], 1)
+            time, sets = None, np.tile(np.arange(members), data.sizes[dim])
+
+        def ticks(cells: Sequence[Hashable], axis: Axis) -> Ticks:
+            if x.ndim == 1 and x.chunks is None:
+                return axis.ticks(sample)
+            return _ticks(axis, find.aligned(x, cells, self.along))
+
+        def layout(cells: Sequence[Hashable]) -> Layout:
+            weights = _weights(self.found, cells, self.along)
+            plain = Layout(ticks(cells, self.axis), codes, count, weights, replicates=sets)
+            return self.completed(plain, roles, partial(ticks, cells), time)
+
+        layouts = self._for_each_variable(layout, self.found)
 
         self.variables, y_units = [], []
-        for y, cells, layout in zip(ys.values(), self.cells, layouts):
-            values, unit = units.split(find.aligned(y.transpose(*cells, dim), cells, dim))
+        for y, cells, own_layout in zip(ys.values(), self.cells, layouts):
+            values, unit = units.split(find.aligned(y, cells, self.along))
             y_units.append(unit)
             values = values if is_lazy(values) else real_values(values, "y")
-            self.variables.append(Variable(values, layout))
+            self.variables.append(Variable(values, own_layout))
         name = data.name if isinstance(data, xr.DataArray) else None
         keep_attrs = flag("keep_attrs", keep_attrs)
-        self.source = Source(dataset, ys, y_units, dim, self.axis, name, keep_attrs)
+        self.source = Source(dataset, ys, y_units, list(self.along), self.axis, name, keep_attrs)
 
     @cached
     def _factorized(self) -> tuple[Array, pd.Index]:
-        return factorize(find.aligned(self.found["by"].compute(), (), self.dim), self.by_name)
+        return factorize(find.aligned(self.found["by"].compute(), (), self.along), self.by_name)
 
     @property
     def groups(self) -> pd.Index | None:
         """Lazy keys are computed, so ask only to label results with them."""
         return self._factorized[1] if "by" in self.found else None
 
-    def _layouts(
-        self,
-        found: dict[str, xr.Variable],
-        dim: Hashable,
-        codes: Array | None,
-        count: int | None,
-        ticks: Ticks | None = None,
+    def _for_each_variable(
+        self, layout: Callable[[Sequence[Hashable]], Layout], found: dict[str, xr.Variable]
     ) -> list[Layout]:
-        """For each variable, the layout of the x and weights in `found`."""
-
-        def layout(cells: Sequence[Hashable]) -> Layout:
-            weights = None
-            if "weights" in found:
-                weights = units.split(find.aligned(found["weights"], cells, dim))[0]
-                lazy = is_lazy(weights)
-                weights = weights.astype(float) if lazy else real_values(weights, "weights")
-            x = ticks or _ticks(self.axis, find.aligned(found["x"], cells, dim))
-            return Layout(x, codes, count, weights)
-
         if all(variable.ndim == 1 for variable in found.values()):
             return [layout(())] * len(self.cells)
         return [layout(cells) for cells in self.cells]
@@ -121,8 +137,8 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         source, dim = self.source, self.dim
         data, nowhere = source.dataset, [None] * len(self.cells)
         if at is None:
-            return XarraySite(source, nowhere, {dim: data.sizes[dim]}, None)
-        cells = data.drop_vars(list(data)).drop_dims([dim], errors="ignore")
+            return XarraySite(source, nowhere, self.along, None)
+        cells = data.drop_vars(list(data)).drop_dims(list(self.along), errors="ignore")
         if isinstance(at, xr.Dataset) or (isinstance(at, xr.DataArray) and self._is_data(at)):
             return self._other_site(at, cells, self._look_up_on(at, weights))
         # The result can be put beside such values, unless they are to replace its coordinate.
@@ -144,9 +160,7 @@ class XarrayContainer(Container[Like, xr.Dataset]):
             coords[name] = xr.Variable([name], groups.to_numpy())
         if at is not Per.SERIES:
             if isinstance(at, xr.DataArray):
-                at = (
-                    at.data if at.ndim != 1 else find.aligned(at.variable.compute(), (), at.dims[0])
-                )
+                at = at.data if at.ndim != 1 else find.aligned(at.variable.compute(), (), at.sizes)
             layout, labels = self.layout_at(at)
             name = dim if self.x_name in (None, *data, *coords) else self.x_name
             attrs = {k: v for k, v in self.found["x"].attrs.items() if k not in _OF_OWN_X}
@@ -187,20 +201,26 @@ class XarrayContainer(Container[Like, xr.Dataset]):
     ) -> Site:
         find.check_aligned(cells, other, "at")
         (dim, found), codes, count = along, None, 1
+        sizes = {dim: other.sizes[dim]}
         for own in self.cells:
             for variable in found.values():
                 find.check_within("at", variable.dims, "the fit", [*own, dim])
         if found["x"].dtype == object:
             found["x"] = found["x"].compute()
         if (groups := self.groups) is not None:
-            keys = find.aligned(found["by"].compute(), (), dim)
+            keys = find.aligned(found["by"].compute(), (), sizes)
             codes, count = groups.get_indexer(keys), len(groups)
-        targets, coords = self._layouts(found, dim, codes, count), cells.assign_coords(other.coords)
-        return XarraySite(self.source, targets, {dim: other.sizes[dim]}, coords, other)
+
+        def layout(own: Sequence[Hashable]) -> Layout:
+            x = _ticks(self.axis, find.aligned(found["x"], own, sizes))
+            return Layout(x, codes, count, _weights(found, own, sizes))
+
+        targets, coords = self._for_each_variable(layout, found), cells.assign_coords(other.coords)
+        return XarraySite(self.source, targets, sizes, coords, other)
 
     def stamps(self, variable: int = 0) -> Stamps:
         x = self.found["x"].compute()
-        return read_stamps(find.aligned(x, self.cells[variable], self.dim), "x")
+        return read_stamps(find.aligned(x, self.cells[variable], self.along), "x")
 
     def cell_names(self) -> list[str]:
         names, data = [], self.source.dataset
@@ -222,6 +242,15 @@ class XarrayContainer(Container[Like, xr.Dataset]):
 
 
 _OF_OWN_X = ("bounds", "climatology", "actual_range")
+
+
+def _weights(
+    found: dict[str, xr.Variable], cells: Sequence[Hashable], along: Mapping[Hashable, int]
+) -> Array | None:
+    if "weights" not in found:
+        return None
+    weights = units.split(find.aligned(found["weights"], cells, along))[0]
+    return weights.astype(float) if is_lazy(weights) else real_values(weights, "weights")
 
 
 def _ticks(axis: Axis, values: Any) -> Ticks:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import warnings
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
+from ...engine.segments import Array
 from ...spec import units
-from ...spec.values import as_array
+from ...spec.values import as_array, read_stamps
 from .metadata import describing
 
 Labelled: TypeAlias = xr.DataArray | xr.Dataset
@@ -117,14 +119,32 @@ def decoded(variable: xr.Variable) -> xr.Variable:
     return result
 
 
-def aligned(variable: xr.Variable, cells: Sequence[Hashable], dim: Hashable) -> Any:
-    """The data as 1-D along `dim`, or else with an axis for each of `cells` before it.
+def aligned(variable: xr.Variable, cells: Sequence[Hashable], along: Mapping[Hashable, int]) -> Any:
+    """The data with the dimensions `along` as one axis, after those of `cells` if it has any.
 
     They are dask's, or in memory. 1-D data keep a time zone, periods or a nullable type.
     """
-    if variable.ndim > 1 or variable.dims != (dim,):
-        variable = variable.set_dims([*cells, dim])
-    if variable.chunks is not None or units.split(variable.data)[1] is not None:
-        return variable.data
+    dims, length = list(along), math.prod(along.values())
     plain = isinstance(variable.dtype, np.dtype) and variable.dtype != object
-    return variable.to_numpy() if plain or variable.ndim > 1 else variable.to_index()
+    if variable.dims == (dims[0],) and not plain and variable.chunks is None:
+        return variable.to_index().repeat(length // max(variable.size, 1))
+    cells = cells if set(variable.dims) - set(dims) else ()
+    if variable.dims != (*cells, *dims):
+        variable = variable.set_dims({d: variable.sizes.get(d, 1) for d in cells} | dict(along))
+    if variable.chunks is None and units.split(variable.data)[1] is None:
+        values = variable.to_numpy()
+    else:
+        values = variable.data
+    return values.reshape((*values.shape[: len(cells)], length)) if dims[1:] else values
+
+
+def increasing(data: Labelled, dim: Hashable) -> Array | None:
+    """The coordinate of `dim` as numbers, if it increases."""
+    index = data.indexes.get(dim)
+    if index is None or index.nlevels > 1 or not index.is_monotonic_increasing:
+        return None
+    try:
+        values = read_stamps(index, "").values
+    except TypeError:  # names
+        return None
+    return values.view(np.int64) if values.dtype.kind in "Mm" else np.ma.getdata(values)

@@ -10,20 +10,17 @@ from __future__ import annotations
 import numpy as np
 
 from ..engine.segments import Array, Points
+from .model import Found, Noise, Residuals
+from .pools import lag_products
 
-#: The standard normal quantile of a one-sided test at the 1% level.
-CRITICAL = 2.326
 #: The most of the errors' variance that a smoother is believed to have absorbed.
 MOST_ABSORBED = 0.9
 
 
 def lag_one(rows: Points, residuals: Array) -> tuple[Array, Array]:
     """Each series' sum of squares, and the correlation of its neighbouring residuals."""
-    products = residuals * residuals
-    squares = rows.sum(products)
-    np.multiply(residuals[1:], residuals[:-1], out=products[:-1])
-    products[rows.offsets[1:] - 1] = 0.0
-    return squares, rows.sum(products) / np.where(squares > 0, squares, np.inf)
+    squares = rows.sum(residuals * residuals)
+    return squares, lag_products(rows, residuals) / np.where(squares > 0, squares, np.inf)
 
 
 def has_ties(rows: Points) -> Array:
@@ -43,8 +40,8 @@ def _expected_lag_one(rho: Array, share: Array, n: Array) -> Array:
     return (rho - lost_covariance) / (1 - lost) * (n / (n + 3))
 
 
-def estimate(observed: Array, share: Array, n: Array) -> tuple[Array, Array]:
-    """The errors' lag-1 correlation given the residuals', and whether it is clearly positive."""
+def estimate(observed: Array, share: Array, n: Array) -> Array:
+    """The errors' lag-1 correlation, given the residuals'."""
     share = np.clip(share, 1e-12, 0.99)
     ratio = np.tan(np.pi / 2 * MOST_ABSORBED) / np.tan(np.pi / 2 * share)
     low, high = np.full(len(n), -0.99), np.maximum((ratio - 1) / (ratio + 1), 0.0)
@@ -52,8 +49,7 @@ def estimate(observed: Array, share: Array, n: Array) -> tuple[Array, Array]:
         middle = (low + high) / 2
         too_low = _expected_lag_one(middle, share, n) < observed
         low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
-    excess = observed - _expected_lag_one(np.zeros(len(n)), share, n)
-    return (low + high) / 2, (excess * np.sqrt(n) > CRITICAL) & (low > 0)
+    return (low + high) / 2
 
 
 def decay_rate(rows: Points, rho: Array) -> Array:
@@ -81,18 +77,40 @@ def decay_rate(rows: Points, rho: Array) -> Array:
     return np.where(correlated, rate, np.inf)
 
 
-def correlation_sums(rows: Points, rate: Array) -> Array:
-    """For each row, the sum of its correlations with all other rows of its series."""
+def decaying_sums(decay: Array, values: Array) -> Array:
+    """For each value, the sum of all others, each times the product of the `decay` between them."""
     from scipy.linalg.lapack import dtbtrs
 
-    # The sums to each side obey s[i] = 1 + decay * s[i - 1]: a bidiagonal system.
-    band = np.empty((2, len(rows.x)), order="F")
+    # The sums to each side obey s[i] = value[i] + decay[i - 1] * s[i - 1]: a bidiagonal system.
+    band = np.empty((2, len(values)), order="F")
+    band[1] = -decay
+    left, right = (dtbtrs(band, values, uplo="L", trans=way, diag="U")[0] for way in "NT")
+    return left + right - 2 * values
+
+
+def corrected_lag_one(residuals: Residuals) -> Array:
+    """The correlation of neighbouring errors. Tied x has no neighbours, and gets NaN."""
+    rows = residuals.rows
+    squares, observed = lag_one(rows, residuals.standardised())
+    rho = estimate(observed, 1 - np.nan_to_num(residuals.delta1) / rows.counts, rows.counts)
+    return np.where(has_ties(rows) | (squares == 0) | np.isnan(residuals.delta1), np.nan, rho)
+
+
+def fit(residuals: Residuals, white: Noise) -> Noise:
+    """The pure AR(1) model, given the independent one."""
+    rows, lag1 = residuals.rows, corrected_lag_one(residuals)
+    rho, found = np.fmax(lag1, 0), np.isfinite(lag1) * Found.AR1
+    if not rho.any():
+        return white._replace(found=found)
+    removed = np.clip(np.nan_to_num(1 - residuals.delta1 / rows.counts), 1e-12, 0.99)
+    sigma = white.sigma * np.sqrt((1 - removed) / (1 - absorbed(rho, removed)))
+    # The error in rho dwarfs that in sigma. Fewer degrees of freedom allow for it.
+    gain = (1 + rho) / (1 - rho)
+    df = np.where(rho > 0, np.maximum(white.df / (1 + 2 * gain), np.minimum(white.df, 3)), white.df)
+    # A finite window feels only a part of each row's summed correlations.
+    share = np.clip(residuals.passed / rows.counts, 1e-12, 0.99)
+    taper = (absorbed(rho, share) / share - 1) / np.where(rho > 0, gain - 1, 1)
     with np.errstate(invalid="ignore"):  # a tie times an infinite rate
-        band[1] = -np.exp(np.fmax(rows.steps() * rows.each(-rate), -700.0))
-    ones = np.ones(len(rows.x))
-    left, right = (dtbtrs(band, ones, uplo="L", trans=way, diag="U")[0] for way in "NT")
-    return left + right - 2
-
-
-def applies(errors: str, significant: Array, rows: Points) -> Array:
-    return ((errors == "ar1") | (significant & (errors == "auto"))) & ~has_ties(rows)
+        decay = np.exp(np.fmax(rows.steps() * rows.each(-decay_rate(rows, rho)), -700.0))
+    inflation = 1 + rows.each(taper) * decaying_sums(decay, np.ones(len(decay)))
+    return Noise(sigma, sigma, df, found, inflation)

@@ -1,0 +1,50 @@
+"""Runs of rows that are treated as one: ties always, and in a long series neighbours too."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..engine.segments import Array, Points, ranges
+
+
+class Pools:
+    """Pools of about `block` rows in each series, or of a whole tie if that is more."""
+
+    def __init__(self, rows: Points, block: Array) -> None:
+        self.rows = rows
+        new = np.ones(len(rows.x), bool)
+        np.not_equal(rows.x[1:], rows.x[:-1], out=new[1:])
+        new[rows.starts] = True
+        #: The first row of each pool, or None if each row is one.
+        self.starts = None if new.all() else np.flatnonzero(new)
+        if block.max() > 1:
+            counts = -(-rows.counts // block)
+            cuts = ranges(0 * counts, counts) * np.repeat(block, counts)
+            cuts += np.repeat(rows.starts, counts)
+            if self.starts is not None:
+                cuts = np.unique(self.starts[self.starts.searchsorted(cuts, "right") - 1])
+            self.starts = cuts
+        self.points = rows if self.starts is None else rows.subset(self.starts)
+        self.sizes = None if self.starts is None else np.diff(self.starts, append=len(rows.x))
+        #: For each series, whether rows of different x share a pool.
+        self.merged = self.points.counts < rows.count(new)
+
+    def sum(self, values: Array) -> Array:
+        return values if self.starts is None else np.add.reduceat(values, self.starts)
+
+    def weight(self, prior: Array | None) -> Array:
+        if prior is not None:
+            return self.sum(prior)
+        return np.ones(len(self.rows.x)) if self.sizes is None else self.sizes * 1.0
+
+    def each(self, values: Array) -> Array:
+        """One value for each pool as one for each row."""
+        return values if self.sizes is None else np.repeat(values, self.sizes)
+
+
+def lag_products(points: Points, values: Array) -> Array:
+    """Each series' sum of the products of neighbours."""
+    products = np.empty_like(values)
+    np.multiply(values[1:], values[:-1], out=products[:-1])
+    products[points.offsets[1:] - 1] = 0.0
+    return points.sum(products)
