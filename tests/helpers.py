@@ -32,6 +32,8 @@ def forced(route):
             return Route.SHARED
         if route == "direct" or not shape.polynomial:
             return Route.DIRECT
+        if route == "refit" and shape.repeated:
+            return Route.WEIGH
         if route == "stack" and shape.alike > 1:
             return Route.STACK
         return Route.REFIT if route == "refit" else Route.SWEEP

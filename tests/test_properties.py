@@ -201,7 +201,9 @@ def test_a_decomposition_is_complete_or_absent(rng, period, n, missing, rounds, 
     y = np.where(rng.random((3, n)) < missing, np.nan, rng.normal(size=(3, n)))
     seasonal = [3, 7, "periodic"][rng.integers(3)]
     with forced(route):
-        parts = pdloess.decompose(y, period=period, robust=rounds, seasonal=seasonal)
+        parts = pdloess.decompose(
+            y, period=period, robust=rounds, seasonal=seasonal, extrapolate="constant"
+        )
     for values, trend, season, rest in zip(y, parts.trend, parts.seasonal, parts.residuals):
         seen = np.flatnonzero(np.isfinite(values))
         long = len(seen) > period and np.ptp(seen) + 1 >= 2 * period

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -20,7 +21,7 @@ from ..spec.options import (
     read_options,
 )
 from ..stl.options import Request
-from . import decomposition, verbs
+from . import verbs
 from .decomposition import Decomposition
 from .docstrings import ARRAYS, documented
 from .fit import Fit
@@ -156,14 +157,16 @@ def decompose(
     *,
     axis: int = -1,
     period: Length | Sequence[Length] | None = None,
-    seasonal: int | str | Sequence[int | str] | None = None,
-    trend: int | None = None,
-    low_pass: int | None = None,
+    kind: DetrendKind = "additive",
+    seasonal: Length | Sequence[Length] | None = None,
+    trend: Length | None = None,
+    low_pass: Length | None = None,
     seasonal_degree: int = 1,
     trend_degree: int = 1,
     low_pass_degree: int = 1,
     robust: bool | int = False,
     passes: int | None = None,
+    extrapolate: Literal["constant"] | None = None,
     x: ArrayLike | None = None,
     by: ArrayLike | None = None,
     workers: int | None = None,
@@ -176,7 +179,7 @@ def decompose(
     [1.0, -1.0, 1.0, -1.0]
     """
     stl = Request(
-        period, seasonal, trend, low_pass, seasonal_degree, trend_degree, low_pass_degree,
-        robust, passes, workers,
+        period, kind, seasonal, trend, low_pass, seasonal_degree, trend_degree, low_pass_degree,
+        robust, passes, extrapolate, workers,
     )  # fmt: skip
-    return decomposition.decompose(lambda own: ArrayContainer(y, axis, Roles(x, by), own), stl)
+    return Decomposition(ArrayContainer(y, axis, Roles(x, by)), stl)

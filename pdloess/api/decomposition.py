@@ -1,17 +1,18 @@
-"""``decompose``: its options, and its result."""
+"""``decompose``, and its result."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
-from ..containers.base import Container, Like, Quantity, Table
-from ..containers.running import labelled
+import pandas as pd
+import xarray as xr
+
+from ..containers.base import Container, Like, Quantity
+from ..containers.running import run
 from ..spec.options import Length, Options, read_workers
-from ..stl import tasks as seasons
-from ..stl.grid import find_grid
+from ..stl import tasks
+from ..stl.grid import Placer
 from ..stl.options import Request, read_settings
 from . import plotting
 
@@ -19,79 +20,94 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Decomposition(Generic[Like]):
     """The parts of ``y = trend + seasonal + residuals``, each labelled like the input.
+
+    If the decomposition is multiplicative, y is their product instead.
 
     Attributes
     ----------
     trend, seasonal
-        These have values where y is missing too, so their sum fills gaps.
+        These have values where y is missing too, from its first value to its last. So together
+        they fill gaps.
     residuals, robustness_weights
         These are NaN where y is missing. The weights are 1 unless the decomposition is robust.
+    adjusted
+        y without its seasons.
     by_period : dict
-        The seasonal part of each period, under the period as it was passed. They add up to
+        The seasonal part of each period, under the period as it was passed. Together they make
         `seasonal`.
     """
 
-    trend: Like
-    seasonal: Like
-    residuals: Like
-    robustness_weights: Like
-    by_period: dict[Length, Like]
-    _source: plotting.Parts | None = field(repr=False)
-    _count: int = field(repr=False)
-    _hint: str = field(repr=False)
+    def __init__(self, data: Container[Like, Any], given: Request) -> None:
+        layout = data.variables[0].layout
+        if not layout.shared:
+            raise ValueError(
+                "x varies from series to series, but decompose needs one grid. Pass a 1-D x."
+            )
+        placer = Placer(data.stamps(), data.axis, layout.computed())
+        grids, settings = read_settings(given, placer)
+        task = partial(
+            tasks.decompose, grids=list(grids.values()), sparse=placer.sparse, settings=settings
+        )
+        part = Quantity(
+            "seasonal", "number" if settings.multiplicative else "difference", "seasonal part"
+        )
+        self._quantities = [
+            Quantity("trend", "level"),
+            part,
+            part._replace(name="residuals", meaning="residual"),
+            Quantity("adjusted", "level", "seasonally adjusted value"),
+            Quantity("robustness_weights", "number", "robustness weight"),
+            *(part._replace(name=f"seasonal_{period}") for period in grids if len(grids) > 1),
+        ]
+        self._data, self._site, self._kind = data, data.site(), given.kind
+        self._cycles = {period: grid.cycle for period, grid in grids.items()}
+        self._arrays = run(
+            task, data, Options(workers=read_workers(given.workers)), self._site, self._quantities
+        )
+        parts: list[Like] = list(map(self._site.label, zip(*self._arrays), self._quantities))
+        self.trend, self.seasonal, self.residuals, self.adjusted, self.robustness_weights = parts[
+            :5
+        ]
+        self.by_period: dict[Length, Like] = dict(zip(grids, parts[5:] or [self.seasonal]))
 
     def __repr__(self) -> str:
-        count = self._count
+        count = self._data.series_count()
         return f"<pdloess.Decomposition of {count:,} series: period={list(self.by_period)}>"
 
+    def _table(self) -> Any:
+        copies = [[array.copy() for array in arrays] for arrays in self._arrays]
+        return self._site.table(copies, self._quantities)
+
+    def to_frame(self) -> pd.DataFrame:
+        """All parts as columns, with one more for each of several periods."""
+        table = self._table()
+        return table if isinstance(table, pd.DataFrame) else self.to_dataset().to_dataframe()
+
+    def to_dataset(self) -> xr.Dataset:
+        """All parts as variables, with one more for each of several periods."""
+        table = self._table()
+        if isinstance(table, pd.DataFrame):
+            names = ["_".join(map(str, n)) if isinstance(n, tuple) else n for n in table.columns]
+            return xr.Dataset(
+                {name: xr.DataArray(column) for name, (_, column) in zip(names, table.items())}
+            )
+        return (
+            table
+            if isinstance(table, xr.Dataset)
+            else xr.Dataset({n: xr.DataArray(a) for n, a in table.items()})
+        )
+
     def plot(self) -> Figure:
-        """Draw the data, trend, seasonal part and residuals in four panels, for up to 12 series.
+        """Draw the data, the trend, each season and the residuals, for up to 12 series.
+
+        A season with too many cycles to tell apart shows its last few.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        plotting.check_count(self._count, self._hint)
-        assert self._source is not None
-        return plotting.plot_parts(self._source)
-
-
-def decompose(
-    read: Callable[[bool], Container[Like, Table]], given: Request
-) -> Decomposition[Like]:
-    """`read` takes whether to copy the data, which is needed only to plot them."""
-    options = Options(workers=read_workers(given.workers))
-    data = read(False)
-    if few := data.series_count() <= plotting.MAX_SERIES:
-        data = read(True)
-    layout = data.variables[0].layout
-    if not layout.shared:
-        raise ValueError(
-            "x varies from series to series, but decompose needs one grid. Pass a 1-D x."
+        return plotting.plot_parts(
+            self._data, self._arrays, self._cycles, self._kind == "multiplicative"
         )
-    grid = find_grid(data.stamps(), data.axis, layout.computed())
-    periods, settings = read_settings(given, grid, data.axis)
-    task = partial(seasons.decompose, steps=grid.steps, settings=settings)
-    quantities = [
-        Quantity("trend", "level"),
-        Quantity("seasonal", "difference", "seasonal part"),
-        Quantity("residuals", "difference", "residual"),
-        Quantity("weights", "number", "robustness weight"),
-        *[Quantity("seasonal", "difference", "seasonal part")]
-        * (len(periods) if len(periods) > 1 else 0),
-    ]
-    trend, seasonal, residuals, weights, *parts = labelled(task, data, options, quantities)
-    by_period = dict(zip(periods, parts or [seasonal]))
-    return Decomposition(
-        trend,
-        seasonal,
-        residuals,
-        weights,
-        by_period,
-        (data, options, task) if few else None,
-        data.series_count(),
-        data.selection_hint(),
-    )

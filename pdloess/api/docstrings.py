@@ -65,17 +65,23 @@ workers : int, optional
 """)
 
 _DECOMPOSE = _entries("""
-period : int, duration or list of these, optional
-    The length of a cycle, as a count of steps or a duration such as ``"7D"``. It can be left out
-    for monthly and quarterly data.
-seasonal : int, "periodic" or list of these, optional
+period : int, float, duration or list of these, optional
+    The length of a cycle. A duration such as ``"7D"`` or ``"1 year"`` follows the calendar and the
+    local clock. An integer counts steps of x, and a float is in the unit of numeric x. It can be
+    left out for monthly and quarterly data.
+kind : {"additive", "multiplicative"}, default "additive"
+    ``"multiplicative"`` decomposes the logarithm, and gives the seasons and residuals as factors.
+extrapolate : {"constant"}, optional
+    Before a series' first value and after its last, hold the trend and repeat the nearest cycle.
+    The default is NaN.
+seasonal : int, duration, "periodic" or list of these, optional
     The odd number of cycles in the seasonal window; ``"periodic"`` makes every cycle the same. The
     default is 7, or 11, 15, ... for several periods.
-trend : int, optional
-    The odd number of steps in the trend's window. The default is the least one of at least
-    ``1.5 * period / (1 - 1.5 / seasonal)``.
-low_pass : int, optional
-    The odd number of steps in the low-pass window. The default is the least above the period.
+trend : int or duration, optional
+    The odd number of steps in the trend's window, or its whole width. The default is the least of
+    at least ``1.5 * period / (1 - 1.5 / seasonal)``.
+low_pass : int or duration, optional
+    The same for the low-pass window. The default is the least above the period.
 seasonal_degree : int, default 1
     The degree of the seasonal smoother, 0 or 1.
 trend_degree : int, default 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,23 @@ import pandas as pd
 from ..containers.base import Container
 from ..engine.segments import Array, Points
 from ..fitting.layout import Chunk
-from ..fitting.problem import Batch, Notes, Problem, State, Task, attempt
+from ..fitting.problem import Batch, Notes, Problem, State
 from ..inference.bands import band
 from ..spec.axis import Axis
 from ..spec.checks import import_extra
 from ..spec.durations import DAY
-from ..spec.options import Options
+from ..spec.options import Length, Options
 from ..spec.values import Stamps, real_values
 
-Parts: TypeAlias = tuple[Container, Options, Task]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_SERIES = 12
 #: A smooth curve looks the same with this many vertices as with a million.
 _CURVE_POINTS = 1000
+#: A season with more cycles than can be told apart shows its last few.
+_MOST_CYCLES, _LAST_CYCLES = 60, 10
 
 
 class _Series(NamedTuple):
@@ -93,28 +97,61 @@ def _between(at: Array, x: Array, drawn: Any) -> Any:
     )
 
 
-def plot_parts(source: Parts) -> Any:
-    data, options, task = source
-    pyplot = _pyplot(data)
-    figure, axes = pyplot.subplots(4, sharex=True, figsize=(8, 8), layout="constrained")
-    lines, results = {}, {}
-    for label, colour, batch, x in _series(data, options, (), pyplot):
-        problem = batch.problem
-        if problem not in results:
-            results[problem] = attempt(task, problem, None, Notes())
-        x = x / np.timedelta64(1, "D") if x.dtype.kind == "m" else x
-        *parts, residuals = (batch.slots.take(part) for part in (problem.y, *results[problem][:3]))
-        for ax, values in zip(axes, parts):
-            (line,) = ax.plot(x, values, color=colour, linewidth=1)
-        axes[3].plot(x, residuals, ".", color=colour, markersize=2)
+def plot_parts(
+    data: Container[Any, Any], arrays: list[list[Array]], cycles: dict[Length, float], factors: bool
+) -> Figure:
+    """`arrays` hold each variable's parts in the order of `Decomposition.to_frame`."""
+    check_count(data.series_count(), data.selection_hint())
+    pyplot, several = _pyplot(data), len(cycles) > 1
+    figure, axes = pyplot.subplots(
+        3 + len(cycles), figsize=(8, 6 + 2 * len(cycles)), layout="constrained"
+    )
+    lines, zoomed = {}, {}
+    computed: dict[Problem, int] = {}
+    for label, colour, batch, drawn in _series(data, Options(), (), pyplot):
+        number = computed.setdefault(batch.problem, len(computed))
+        trend, seasonal, residuals, adjusted, _, *seasons = (
+            batch.slots.take(np.asarray(a)) for a in arrays[number]
+        )
+        drawn, x = (
+            drawn / np.timedelta64(1, "D") if drawn.dtype.kind == "m" else drawn,
+            batch.slots.points.x,
+        )
+        y = adjusted * seasonal if factors else adjusted + seasonal
+        for ax, values in zip(axes[:2], (y, trend)):
+            (line,) = ax.plot(drawn, values, color=colour, linewidth=1)
+        for ax, values, cycle in zip(axes[2:], seasons or [seasonal], cycles.values()):
+            known = x[np.isfinite(values)]
+            shown: Array | slice = slice(None)
+            if len(known) and known[-1] - known[0] > _MOST_CYCLES * cycle:
+                shown = zoomed[ax] = (x > known[-1] - _LAST_CYCLES * cycle) & (x <= known[-1])
+            ax.plot(drawn[shown], values[shown], color=colour, linewidth=1)
+        axes[-1].plot(drawn, residuals, ".", color=colour, markersize=2, rasterized=len(x) > 4000)
         lines[line] = label
+
     x_label, y_label = _axis_labels(data)
-    for ax, label in zip(axes, [y_label or "data", "trend", "seasonal", "residuals"]):
-        ax.set_ylabel(label, parse_math=False)
-    axes[3].axhline(0, color="0.5", linewidth=0.8)
-    axes[3].set_xlabel(x_label, parse_math=False)
+    seasonal_labels = [f"seasonal {period}" if several else "seasonal" for period in cycles]
+    for ax, label in zip(axes, [y_label or "data", "trend", *seasonal_labels, "residuals"]):
+        ax.set_ylabel(label + f"\n(last {_LAST_CYCLES} cycles)" * (ax in zoomed), parse_math=False)
+        if ax not in zoomed and ax is not axes[-1]:
+            ax.sharex(axes[-1])
+            ax.tick_params(labelbottom=bool(zoomed))
+        _tidy_dates(ax)
+    axes[-1].axhline(float(factors), color="0.5", linewidth=0.8)
+    axes[-1].set_xlabel(x_label, parse_math=False)
     _legend(data, axes[0], lines)
     return figure
+
+
+def _tidy_dates(ax: Axes, most: int = 8) -> None:
+    """Few and short labels, so that dates do not collide."""
+    from matplotlib import dates
+
+    if type(locator := ax.xaxis.get_major_locator()) is dates.AutoDateLocator:
+        locator = dates.AutoDateLocator(locator.tz, minticks=min(3, most - 1), maxticks=most)
+        ax.xaxis.set(
+            major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, locator.tz)
+        )
 
 
 def check_count(count: int, hint: str) -> None:

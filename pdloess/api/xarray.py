@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Generic, cast
+from typing import Generic, Literal, cast
 
 import xarray as xr
 
@@ -21,7 +21,7 @@ from ..spec.options import (
     read_options,
 )
 from ..stl.options import Request
-from . import decomposition, verbs
+from . import verbs
 from .decomposition import Decomposition
 from .docstrings import XARRAY, documented
 from .fit import Fit
@@ -174,14 +174,16 @@ class XarrayAccessor(Generic[Like]):
         dim: Hashable | None = None,
         *,
         period: Length | Sequence[Length] | None = None,
-        seasonal: int | str | Sequence[int | str] | None = None,
-        trend: int | None = None,
-        low_pass: int | None = None,
+        kind: DetrendKind = "additive",
+        seasonal: Length | Sequence[Length] | None = None,
+        trend: Length | None = None,
+        low_pass: Length | None = None,
         seasonal_degree: int = 1,
         trend_degree: int = 1,
         low_pass_degree: int = 1,
         robust: bool | int = False,
         passes: int | None = None,
+        extrapolate: Literal["constant"] | None = None,
         x: Column = None,
         by: Column = None,
         workers: int | None = None,
@@ -196,9 +198,7 @@ class XarrayAccessor(Generic[Like]):
         [1.0, -1.0, 1.0, -1.0]
         """
         stl = Request(
-            period, seasonal, trend, low_pass, seasonal_degree, trend_degree, low_pass_degree,
-            robust, passes, workers,
+            period, kind, seasonal, trend, low_pass, seasonal_degree, trend_degree, low_pass_degree,
+            robust, passes, extrapolate, workers,
         )  # fmt: skip
-        return decomposition.decompose(
-            lambda own: XarrayContainer(self._data, dim, Roles(x, by), keep_attrs, own), stl
-        )
+        return Decomposition(XarrayContainer(self._data, dim, Roles(x, by), keep_attrs), stl)

@@ -136,11 +136,6 @@ class Container(ABC, Generic[Like, Table]):
         cells = sum(int(np.prod(variable.y.shape[:-1])) for variable in self.variables)
         return cells * (1 if self.groups is None else len(self.groups))
 
-    def x_at(self, position: int) -> str:
-        stamps = self.stamps()
-        x = (stamps.wall_clock() if stamps.dates is None else stamps.dates)[position]
-        return np.datetime_as_string(x, "auto") if isinstance(x, np.datetime64) else str(x)
-
     def completed(
         self, layout: Layout, roles: Roles, ticks: Callable[[Axis], Ticks], time: Array | None
     ) -> Layout:

@@ -51,7 +51,11 @@ def run(
         dtypes = [q.dtype or float_dtype(y.dtype) for q in quantities]
         results.append(lazy.apply(task, variable, options, at, site.length, dtypes))
     shared = container.variables[0].layout.shared
-    notes.report(options, lambda: container.groups, container.x_at if shared else None)
+    notes.report(
+        options,
+        lambda: container.groups,
+        (lambda j: container.stamps().text(j)) if shared else None,
+    )
     return results
 
 

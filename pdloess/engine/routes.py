@@ -23,6 +23,8 @@ class Route(Enum):
     SWEEP = "sweep"
     #: The sweep for eight series at once, which share their windows.
     STACK = "stack"
+    #: The solve is kept, and each short window's rows are weighed anew for other y.
+    WEIGH = "weigh"
     #: One solve for all series, which share their weights too.
     SHARED = "shared"
 
@@ -40,7 +42,10 @@ class Shape(NamedTuple):
     #: How many series have the same x and targets, and whether also the same weights.
     alike: int = 1
     same_weights: bool = False
-    variance: bool = False
+    #: Variances or operators are wanted too.
+    more: bool = False
+    #: The same windows and weights will be applied to several y in turn.
+    repeated: bool = False
     #: The rows, for each target, that a shared solve would have to weigh one by one.
     dense: float = 0.0
 
@@ -57,8 +62,10 @@ def choose_route(shape: Shape) -> Route:
     if not (shape.compiled and shape.polynomial):
         return Route.DIRECT
     stacked = shape.alike >= 8
-    # Variances make the sweep three times as dear, and stacking makes it four times as cheap.
-    if shape.window <= 20 * (3 if shape.variance else 1) / (4 if stacked else 1):
+    if shape.repeated and shape.window <= 64 and not stacked:
+        return Route.WEIGH
+    # The sweep pays dearly for more than the estimate, and stacking makes it four times as cheap.
+    if shape.window <= 20 * (2.4 if shape.more else 1) / (4 if stacked else 1):
         return Route.REFIT
     return Route.STACK if stacked else Route.SWEEP
 

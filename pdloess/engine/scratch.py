@@ -58,8 +58,11 @@ def _give_back(reference: weakref.ref[Array]) -> None:
         idle[len(block)].append(block)
 
 
-def like(array: Array) -> Array:
-    return empty(array.shape, array.dtype)
+def like(array: Array, length: int | None = None) -> Array:
+    """With the shape and order of `array`, or another `length` on its last axis."""
+    shape = (*array.shape[:-1], array.shape[-1] if length is None else length)
+    by_columns = array.ndim == 2 and array.strides[0] < array.strides[1]
+    return empty(shape[::-1], array.dtype).T if by_columns else empty(shape, array.dtype)
 
 
 def tile(values: Array, times: int) -> Array:

@@ -72,13 +72,13 @@ class Local(NamedTuple, Generic[Field]):
     #: term is dropped.
     inflation: Field
     #: g, with one row per power: a row at t enters `value` with ``weight * g(t)``.
-    #: Only for targets that a sweep trusts.
+    #: Only from compiled solvers.
     polynomial: Field
 
     @classmethod
     def empty(cls, count: int, degree: int, wanted: Wanted) -> Local:
         flags = (1, wanted.weight, wanted.variance, wanted.leverage, wanted.inflation)
-        polynomial = np.empty((degree + 1, count * wanted.polynomial))
+        polynomial = scratch.empty((degree + 1, count * wanted.polynomial))
         return Local._make(
             [*(scratch.empty(count) if flag else np.empty(0) for flag in flags), polynomial]
         )

@@ -24,6 +24,7 @@ class Notes:
     rejected: set[int] = field(default_factory=set)
     flattened: set[int] = field(default_factory=set)
     short: set[int] = field(default_factory=set)
+    sparse: set[int] = field(default_factory=set)
     brief: set[int] = field(default_factory=set)
     tied: set[int] = field(default_factory=set)
     #: Whether any requested target had data to be compared with, and any lay within them.
@@ -82,6 +83,11 @@ class Notes:
             messages.append(
                 f"There are under two periods of data{where(self.short)}, so those results are "
                 "NaN. Pass a shorter period, or more data."
+            )
+        if self.sparse:
+            messages.append(
+                f"x is too sparse for the usual step{where(self.sparse)}, so those results are "
+                "NaN. Drop stray rows there, or decompose such groups on their own."
             )
         if self.brief and self.fitting:
             messages.append(

@@ -100,23 +100,24 @@ class Problem:
         task: Callable[[Batch], object],
         cells: Array | None = None,
         extra: Layout | None = None,
+        size: int = CHUNK,
     ) -> None:
         """Call `task` on batches that cover `cells`, or all. Many `extra` targets shrink them."""
         cells = np.arange(self.cell_count) if cells is None else cells
         excess = 0 if extra is None else extra.length // max(1, 4 * self.layout.length)
         sizes = self.sizes << excess.bit_length()
         total = int(sizes.sum())
-        if total <= CHUNK:
-            groups, per_chunk = [slice(0, len(sizes))], CHUNK // max(1, total)
+        if total <= size:
+            groups, per_chunk = [slice(0, len(sizes))], size // max(1, total)
         else:
-            groups, per_chunk = runs(sizes, CHUNK), 1
+            groups, per_chunk = runs(sizes, size), 1
         chunks = [
             Chunk(cells[part], run, self.cells)
             for part in slices(len(cells), per_chunk)
             for run in groups
         ]
         # A series that is a large share of the work gets all threads to itself.
-        large = max(CHUNK, total * len(cells) // 8)
+        large = max(size, total * len(cells) // 8)
         alone = [len(c.cells) == 1 and sizes[c.groups].sum() > large for c in chunks]
         # Next to a fill value such as 1e308, infinity is the right result.
         with np.errstate(over="ignore"):

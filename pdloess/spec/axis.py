@@ -140,7 +140,11 @@ class Axis:
         if self.local and self.zone is not None:
             stamps = Stamps(stamps._replace(zone=self.zone).wall_clock())
         ticks = self.unwrapped(stamps)
-        return ticks if self.period is None else Ticks(_wrap(ticks, self.period))
+        return ticks if self.period is None else Ticks(self.wrap(ticks))
+
+    def wrap(self, ticks: Ticks) -> Array:
+        assert self.period is not None
+        return _wrap(ticks, self.period)
 
     def turns(self, stamps: Stamps) -> float:
         """How many cycles wrapping takes off one value. Years differ, so it need not be whole."""

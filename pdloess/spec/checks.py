@@ -48,10 +48,14 @@ def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
 
 
+def is_whole(value: object) -> bool:
+    return is_number(value) and isinstance(scalar(value), Integral)
+
+
 def whole_number(
     name: str, value: object, least: int, most: int | None = None, hint: str = ""
 ) -> int:
-    integral = is_number(value) and isinstance(scalar(value), Integral)
+    integral = is_whole(value)
     if integral and least <= (number := int(cast(int, value))) <= (
         number if most is None else most
     ):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
 
@@ -104,11 +104,16 @@ class Stamps(NamedTuple):
         local = pd.DatetimeIndex(self.values.ravel(), tz="UTC").tz_convert(self.zone)
         return local.tz_localize(None).to_numpy().reshape(self.values.shape)
 
-    def calendar_field(self, name: str, positions: Array) -> Array:
-        """An attribute, such as "year", of the dates at `positions`."""
+    def calendar_fields(self, names: Sequence[str], positions: Array) -> list[Array]:
+        """Attributes, such as "year", of the dates at `positions`."""
         if self.dates is not None:
-            return _integers(attrgetter(name.replace("_", "")), self.dates[positions])
-        return np.asarray(getattr(pd.DatetimeIndex(self.wall_clock()[positions]), name))
+            return [_integers(attrgetter(n.replace("_", "")), self.dates[positions]) for n in names]
+        codes, distinct = pd.factorize(self.wall_clock()[positions])  # groups repeat their dates
+        return [np.asarray(getattr(pd.DatetimeIndex(distinct), name))[codes] for name in names]
+
+    def text(self, position: int) -> str:
+        x = (self.wall_clock() if self.dates is None else self.dates)[position]
+        return str(np.datetime_as_string(x, "auto") if isinstance(x, np.datetime64) else x)
 
 
 def read_stamps(values: Any, name: str) -> Stamps:

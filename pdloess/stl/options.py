@@ -1,19 +1,19 @@
-"""The options of a decomposition, checked against its grid."""
+"""The options of a decomposition, checked against its x."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..engine.segments import Array
 from ..spec.axis import Axis
-from ..spec.checks import whole_number
-from ..spec.options import Length, read_rounds
-from .grid import Grid
-from .passes import Season, Settings
+from ..spec.checks import is_number, one_of, whole_number
+from ..spec.options import DetrendKind, Length, read_rounds
+from .filters import Season
+from .grid import Grid, Placer
+from .passes import Settings
 
 ROBUST_ROUNDS = 15
 
@@ -22,71 +22,75 @@ class Request(NamedTuple):
     """The keyword arguments of ``decompose``, as they were given."""
 
     period: Length | Sequence[Length] | None
-    seasonal: int | str | Sequence[int | str] | None
-    trend: int | None
-    low_pass: int | None
+    kind: DetrendKind
+    seasonal: Length | Sequence[Length] | None
+    trend: Length | None
+    low_pass: Length | None
     seasonal_degree: int
     trend_degree: int
     low_pass_degree: int
     robust: bool | int
     passes: int | None
+    extrapolate: Literal["constant"] | None
     workers: int | None
 
 
-def read_settings(given: Request, grid: Grid, axis: Axis) -> tuple[list[Length], Settings]:
-    """The periods as they were given, from the shortest up, and the settings for those."""
+def read_settings(given: Request, placer: Placer) -> tuple[dict[Length, Grid], Settings]:
+    """The grid of each period as it was given, from the shortest up, and the settings for those."""
     rounds = read_rounds(given.robust, ROBUST_ROUNDS)
-    passes = whole_number(
-        "passes", (2 if rounds else 5) if given.passes is None else given.passes, 1
+    passes = (2 if rounds else 5) if given.passes is None else given.passes
+    pairs = (
+        [placer.usual_period()] if given.period is None else [(p, p) for p in _listed(given.period)]
     )
-    periods = [grid.infer_period()] if given.period is None else _listed(given.period)
-    counts = [grid.steps_in(period, axis) for period in periods]
-    if not counts or len(set(counts)) < len(counts):
+    grids = [placer.grid(period) for _, period in pairs]
+    if not grids or len({grid.period for grid in grids}) < len(grids):
         raise ValueError(f"period={given.period!r} is empty or has repeats. Pass each period once.")
-    order = np.argsort(counts)
-    windows = _seasonal_windows(given.seasonal, order)
-    seasons = tuple(_season(counts[j], windows[j], given) for j in order)
-    return [periods[j] for j in order], Settings(seasons, passes, rounds)
+    order = np.argsort([grid.cycle for grid in grids])
+
+    windows = [7] if len(grids) == 1 else (11 + 4 * np.argsort(order)).tolist()
+    windows = windows if given.seasonal is None else _listed(given.seasonal)
+    if len(windows) not in (1, len(grids)):
+        raise ValueError(
+            f"seasonal={given.seasonal!r} does not match the {len(grids)} periods. Pass one window "
+            "for each, or one for all."
+        )
+    settings = Settings(
+        tuple(_season(grids[j], windows[j % len(windows)], given, placer.axis) for j in order),
+        whole_number("passes", passes, 1),
+        rounds,
+        one_of("kind", given.kind, ("additive", "multiplicative")) == "multiplicative",
+        one_of("extrapolate", given.extrapolate, (None, "constant")) is not None,
+    )
+    return {pairs[j][0]: grids[j] for j in order}, settings
 
 
 def _listed(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
 
 
-def _seasonal_windows(seasonal: object, order: Array) -> list[Any]:
-    """A window for each period, in the order that they were given."""
-    if seasonal is None:
-        return [7] if len(order) == 1 else (11 + 4 * np.argsort(order)).tolist()
-    windows = _listed(seasonal)
-    if len(windows) not in (1, len(order)):
-        raise ValueError(
-            f"seasonal={seasonal!r} does not match the {len(order)} periods. Pass one window for "
-            "each, or one for all."
-        )
-    return windows * (len(order) // len(windows))
+def _season(grid: Grid, seasonal: Length, given: Request, axis: Axis) -> Season:
+    def odd(name: str, value: Length, unit: float, least: int, hint: str) -> int:
+        """A count, or a duration as the nearest odd count of `unit`."""
+        if axis.is_time and not is_number(value):
+            if (count := int(axis.length(name, value) / unit + 1e-6) | 1) < least:
+                raise ValueError(f"{name}={value!r} is too short. Pass a longer window.{hint}")
+            return count
+        if (count := whole_number(name, value, least, 2**31 - 1, hint)) % 2 == 0:
+            raise ValueError(f"{name}={value!r} is even, but must be odd. Pass {count + 1}.")
+        return count
 
-
-def _season(period: int, seasonal: object, given: Request) -> Season:
-    periodic = isinstance(seasonal, str) and seasonal == "periodic"
-    window = None if periodic else _odd("seasonal", seasonal, 3, ' Or pass "periodic".')
-    defaults = {
-        "trend": math.ceil(1.5 * period / (1 - 1.5 / (window or math.inf))) | 1,
-        "low_pass": (period + 1) | 1,
-    }
-    hint = f" It must exceed the period, {period}."
+    period, periodic = grid.period, isinstance(seasonal, str) and seasonal == "periodic"
+    window = None if periodic else odd("seasonal", seasonal, grid.cycle, 3, ' Or pass "periodic".')
     trend, low_pass = (
-        default
-        if getattr(given, name) is None
-        else _odd(name, getattr(given, name), period + 1, hint)
-        for name, default in defaults.items()
+        math.ceil(1.5 * period / (1 - 1.5 / (window or math.inf))) | 1,
+        (period + 1) | 1,
     )
+    rule = grid.cycle / period, period + 1, f" It must exceed the period, {period} steps."
     names = "seasonal_degree", "trend_degree", "low_pass_degree"
     return Season(
-        period, window, trend, low_pass, *(whole_number(n, getattr(given, n), 0, 1) for n in names)
+        period,
+        window,
+        trend if given.trend is None else odd("trend", given.trend, *rule),
+        low_pass if given.low_pass is None else odd("low_pass", given.low_pass, *rule),
+        *(whole_number(name, getattr(given, name), 0, 1) for name in names),
     )
-
-
-def _odd(name: str, value: Any, least: int, hint: str) -> int:
-    if whole_number(name, value, least, 2**31 - 1, hint) % 2 == 0:
-        raise ValueError(f"{name}={value!r} is even, but must be odd. Pass {value + 1}.")
-    return int(value)

@@ -1,129 +1,175 @@
-"""The decomposition task: rows onto each series' grid, through STL, and back."""
+"""The decomposition task: each batch's rows onto its grids, through STL, and back."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+
 import numpy as np
 
+from ..engine import threads
 from ..engine.kernels import KERNELS
 from ..engine.routes import Method, worth_compiling
-from ..engine.segments import Array, Points
+from ..engine.segments import Array, slices
 from ..fitting.layout import Layout, Slots
-from ..fitting.problem import CHUNK, Batch, Notes, Problem
-from . import passes as stl
+from ..fitting.notes import Notes
+from ..fitting.problem import CHUNK, Batch, Problem
+from .filters import Frame
+from .grid import Grid
+from .passes import Decomposer, Settings
+from .passes import decompose as stl
+from .sampling import Sampling
+
+#: Values in a batch with gaps, whose many tables should stay in the cache.
+_SIZE = 2**17
 
 
 def decompose(
-    problem: Problem, at: Layout | None, notes: Notes, steps: Array, settings: stl.Settings
+    problem: Problem,
+    at: Layout | None,
+    notes: Notes,
+    grids: list[Grid],
+    sparse: Array,
+    settings: Settings,
 ) -> list[Array]:
-    """Trend, seasonal, residuals, robustness weights and, if there are several, each season.
+    """Trend, seasonal part, residuals, adjusted y, weights and, if there are several, each season.
 
-    `steps` is each position's place on the regular grid.
+    The groups `sparse` are left out.
     """
-    seasons = settings.seasons
-    outs = [problem.new() for _ in range(4 + (len(seasons) if len(seasons) > 1 else 0))]
-    compiled = worth_compiling(problem.options.engine, problem.y.size * seasons[-1].trend, "stl")
-    task = _Task(steps, settings, compiled, notes, outs)
+    y = problem.y
+    if settings.multiplicative:
+        problem = Problem(_logarithm(y), problem.layout, problem.options)
+    notes.sparse.update(sparse.tolist())
+    task = _Task(problem, grids, sparse, settings, notes)
+    task.run()
 
-    cells = None
-    # Stacking pays if a batch holds several whole cells.
-    method = Method(KERNELS["tricube"], 1, compiled, problem.options.workers)
-    short = problem.layout.length <= CHUNK // 8
-    if short and not settings.rounds and problem.may_share(method, problem.cell_count):
-        complete = np.isfinite(problem.y).all(axis=-1).ravel()
-        template = _Grids(problem.template(), task)
-        if problem.may_share(method, int(complete.sum())) and template.is_full:
-            decomposers = template.decomposers()
-            if all(decomposer.can_share(int(complete.sum())) for decomposer in decomposers):
-                problem.for_each(lambda b: task.stacked(b, decomposers), np.flatnonzero(complete))
-                cells = np.flatnonzero(~complete)
-    problem.for_each(task.ragged, cells)
-    return outs
+    trend, *seasonals = task.outs[: 1 + len(grids)]
+    seasonal = seasonals.pop() if len(grids) == 1 else problem.new()
+    residuals, adjusted = problem.new(), problem.new()
+    weights = task.outs[-1] if settings.rounds else problem.new()
+    axis = int(np.argmax(np.abs(trend.strides)))
+
+    def complete(part: slice) -> None:
+        own = (slice(None),) * axis + (part,)
+        if seasonals:
+            seasonal[own] = sum(one[own] for one in seasonals)
+        values = np.where(np.isinf(problem.y[own]), np.nan, problem.y[own])
+        np.subtract(values, seasonal[own], out=adjusted[own])
+        np.subtract(adjusted[own], trend[own], out=residuals[own])
+        np.add(0 * residuals[own], weights[own] if settings.rounds else 1, out=weights[own])
+        for one in (trend, seasonal, residuals, adjusted, *seasonals) * settings.multiplicative:
+            np.exp(one[own], out=one[own])
+
+    size = max(1, CHUNK // 2 * trend.shape[axis] // max(trend.size, 1))
+    with np.errstate(over="ignore", invalid="ignore"):  # parts that overflowed
+        threads.run(complete, slices(trend.shape[axis], size), problem.options.workers)
+    return [trend, seasonal, residuals, adjusted, weights, *seasonals]
+
+
+def _logarithm(y: Array) -> Array:
+    if (bad := (y <= 0) & (y > -np.inf)).any():
+        raise ValueError(
+            f'kind="multiplicative" takes the logarithm of y, which holds {y[bad].min():g}. Make '
+            'such values missing with .where(y > 0), or pass kind="additive".'
+        )
+    with np.errstate(invalid="ignore"):
+        return np.log(y)
 
 
 class _Task:
     def __init__(
-        self, steps: Array, settings: stl.Settings, compiled: bool, notes: Notes, outs: list[Array]
+        self, problem: Problem, grids: list[Grid], sparse: Array, settings: Settings, notes: Notes
     ) -> None:
-        self.steps, self.settings, self.compiled = steps, settings, compiled
-        self.notes, self.outs = notes, outs
+        self.problem, self.grids, self.settings, self.notes = problem, grids, settings, notes
+        self.dense = ~np.isin(np.arange(problem.layout.groups), sparse)
+        options, work = problem.options, problem.y.size * settings.seasons[-1].trend
+        self.method = Method(
+            KERNELS["tricube"], 1, worth_compiling(options.engine, work, "stl"), options.workers
+        )
+        self.outs = [problem.new() for _ in range(1 + len(grids) + bool(settings.rounds))]
+        # Like batches follow each other, and share all that does not depend on their gaps.
+        self.frame = lru_cache(4 * len(grids))(self._frame)
 
-    def stacked(self, batch: Batch, decomposers: list[stl.Decomposer]) -> None:
+    def _frame(self, number: int, lengths: bytes) -> Frame:
+        return Frame(self.settings.seasons[number], np.frombuffer(lengths, np.int64), self.method)
+
+    def run(self) -> None:
+        problem = self.problem
+        # Stacking pays if a batch holds several whole cells.
+        if problem.layout.length > CHUNK // 8 or not problem.may_share(
+            self.method, problem.cell_count
+        ):
+            return problem.for_each(self.ragged)
+        seen = np.isfinite(problem.y)
+        if (order := problem.layout.sorted.order) is not None:
+            seen = seen[..., order]
+        # Cells that start and end together have grids of one length.
+        kinds = (seen.argmax(axis=-1) * seen.shape[-1] + seen[..., ::-1].argmax(axis=-1)).ravel()
+        complete, empty = seen.all(axis=-1).ravel(), ~seen.any(axis=-1).ravel()
+        kinds[empty] = -1
+        if not self.settings.rounds and problem.may_share(self.method, int(complete.sum())):
+            template = problem.template()
+            _, rows, decomposers = self._prepare(template, self._frame)
+            whole = len(rows.points.x) == len(template.y) > 0
+            if whole and all(one.share(int(complete.sum())) for one in decomposers):
+                problem.for_each(partial(self.stacked, decomposers), np.flatnonzero(complete))
+                kinds[complete] = -2
+        _, which, counts = np.unique(kinds, return_inverse=True, return_counts=True)
+        kinds = np.where((counts[which] < 48) & (kinds != -2), -1, kinds)
+        for kind in np.unique(kinds[kinds != -2]):
+            problem.for_each(self.ragged, np.flatnonzero(kinds == kind), size=_SIZE)
+        return None
+
+    def _prepare(
+        self, batch: Batch, frame: Callable[[int, bytes], Frame]
+    ) -> tuple[Array, Slots, list[Decomposer]]:
+        """Which series are long enough, their rows, and a decomposer for each period."""
+        live = batch.live & np.resize(self.dense[batch.chunk.groups], len(batch.live))
+        long, rows = live[batch.live], batch.rows
+        for grid in self.grids if live.any() else ():
+            slots = batch.fitted.take(grid.slots)
+            long &= (rows.max(slots) - rows.min(slots) + 1 >= 2 * grid.period) & (
+                rows.counts > grid.period
+            )
+        self.notes.short.update(batch.groups_of(live[batch.live] & ~long))
+        live[batch.live] = long
+        kept = batch.fitted if long.all() else batch.slots.where(live, batch.usable)
+        samplings = [Sampling(grid, kept) for grid in self.grids] if long.any() else []
+        frames = (frame(j, one.slots.counts.tobytes()) for j, one in enumerate(samplings))
+        return live, kept, list(map(Decomposer, frames, samplings))
+
+    def stacked(self, decomposers: list[Decomposer], batch: Batch) -> None:
         y = np.asfortranarray(batch.y.reshape(len(batch.chunk.cells), -1))
-        trend, seasonals, _ = stl.decompose(y, decomposers, self.settings)
-        flat = [seasonal.ravel() for seasonal in seasonals]
-        self._put(batch, batch.fitted, slice(None), trend.ravel(), flat, None)
+        trend, seasonals, _ = stl(y, decomposers, self.settings)
+        for out, values, one in zip(
+            self.outs, [trend, *seasonals], [decomposers[-1], *decomposers]
+        ):
+            batch.fitted.put(out, batch.restore(one.sampling.rows(values).ravel(), batch.rows))
 
     def ragged(self, batch: Batch) -> None:
-        grids = _Grids(batch, self)
-        self.notes.short.update(batch.groups_of(~grids.long))
-        wanted = grids.wanted
-        if not len(wanted.points.x):
+        live, rows, decomposers = self._prepare(batch, self.frame)
+        wanted = batch.slots.where(live)
+        if not decomposers:
             for out in self.outs:
                 wanted.put(out, np.empty(0))
             return
-        trend, seasonals, weights = stl.decompose(grids.y, grids.decomposers(), self.settings)
+        long = live[batch.live]
+        y = batch.y if long.all() else batch.y[np.repeat(long, batch.rows.counts)]
+        trend, seasonals, weights = stl(y, decomposers, self.settings)
 
-        # Before a series' first value and after its last, the trend holds and the seasons repeat.
-        step, last = grids.places(wanted), wanted.points.each(grids.grid.counts - 1)
-        start = wanted.points.each(grids.grid.starts)
-        nearest = np.clip(step, 0, last)
-        for j, season in enumerate(self.settings.seasons):
-            beyond = step - nearest
-            cycles = np.sign(beyond) * -(-np.abs(beyond) // season.period)
-            seasonals[j] = seasonals[j][start + step - cycles * season.period]
-        weights = None if weights is None else weights[start + nearest]
-        self._put(batch, wanted, grids.long, trend[start + nearest], seasonals, weights)
-
-    def _put(
-        self,
-        batch: Batch,
-        rows: Slots,
-        series: Array | slice,
-        trend: Array,
-        seasonals: list[Array],
-        weights: Array | None,
-    ) -> None:
-        y = rows.pick(batch.slot_y)
-        if batch.y_exponent is not None:
-            exponent = rows.points.each(batch.y_exponent[series])
-            trend, *seasonals = (np.ldexp(part, exponent) for part in (trend, *seasonals))
-        with np.errstate(invalid="ignore"):  # parts that overflowed
-            seasonal, has_y = sum(seasonals[1:], seasonals[0]), np.isfinite(y)
-            residuals = np.where(has_y, y - trend - seasonal, np.nan)
-        weights = np.where(has_y, 1.0 if weights is None else weights, np.nan)
-        for out, values in zip(self.outs, [trend, seasonal, residuals, weights, *seasonals]):
-            rows.put(out, values)
-
-
-class _Grids:
-    """The grids of a batch's series that are long enough, each from first to last value."""
-
-    def __init__(self, batch: Batch, task: _Task) -> None:
-        self.batch, self.task = batch, task
-        self.slot_steps = batch.slots.take(task.steps)
-        rows = Points(batch.fitted.pick(self.slot_steps), batch.rows.offsets)
-        first, last = rows.ends()
-        period = max(season.period for season in task.settings.seasons)
-        self.long = (last - first + 1 >= 2 * period) & (rows.counts > period)
-        live = batch.live.copy()
-        live[batch.live] = self.long
-        self.first = first[self.long]
-        lengths = (last[self.long] - self.first + 1).astype(np.int64)
-        self.grid = Points.from_counts(np.empty(0), lengths)
-        self.wanted, seen = (batch.slots.where(live, mask) for mask in (None, batch.has_y))
-        self.y = np.full(lengths.sum(), np.nan)
-        self.y[seen.points.each(self.grid.starts) + self.places(seen)] = (
-            batch.y if self.long.all() else batch.y[np.repeat(self.long, rows.counts)]
-        )
-        self.is_full = len(self.y) == len(batch.y) > 0 and live.all()
-
-    def places(self, rows: Slots) -> Array:
-        """The steps of `rows` from the start of their series' grid."""
-        return (rows.pick(self.slot_steps) - rows.points.each(self.first)).astype(np.int64)
-
-    def decomposers(self) -> list[stl.Decomposer]:
-        observed, workers = ~np.isnan(self.y), self.batch.options.workers
-        return [
-            stl.Decomposer(season, self.grid.counts, observed, self.task.compiled, workers)
-            for season in self.task.settings.seasons
+        same = len(wanted.points.x) == len(y)
+        readers = [
+            one.sampling.rows if same else one.sampling.reader(wanted) for one in decomposers
         ]
+        parts = [readers[-1](trend), *(read(s, repeat=True) for read, s in zip(readers, seasonals))]
+        if not (same or self.settings.extrapolate):
+            first, last = (wanted.points.each(end) for end in rows.points.ends())
+            outside = np.flatnonzero((wanted.points.x < first) | (wanted.points.x > last))
+            for part in parts:
+                part[outside] = np.nan
+        if batch.y_exponent is not None:
+            parts = [np.ldexp(part, wanted.points.each(batch.y_exponent[long])) for part in parts]
+        for out, values in zip(
+            self.outs, parts if weights is None else [*parts, weights[readers[-1].index]]
+        ):
+            wanted.put(out, values)

@@ -96,3 +96,14 @@ def test_lazy_integer_x_in_a_cycle():
     eager, lazy = (d.loess.fit(x="hour", cyclic=24).plot() for d in (da, da.chunk(t=10)))
     for line, expected in zip(lazy.lines, eager.lines):
         close(line.get_xydata(), expected.get_xydata())
+
+
+def test_each_season_has_a_panel_that_shows_its_cycle():
+    hours = pd.date_range("2020", periods=24 * 140, freq="h")
+    parts = pd.Series(np.sin(hours.hour) + hours.day_of_week, hours).loess.decompose(
+        period=["1D", "7D"]
+    )
+    _, _, daily, weekly, _ = parts.plot().axes
+    close(daily.lines[0].get_ydata(), parts.by_period["1D"][-240:])
+    close(weekly.lines[0].get_ydata(), parts.by_period["7D"])
+    assert daily.get_ylabel() == "seasonal 1D\n(last 10 cycles)" and np.ptp(daily.get_xlim()) < 12

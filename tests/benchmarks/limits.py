@@ -90,6 +90,18 @@ def season():
     return seconds(s, span=0.3, season="1 year"), seconds(s, span=0.3)
 
 
+def per_value(data, call):
+    """The time of a call, and that of as many values in the plain series."""
+    return timed(lambda: call(data))[0], plain() * np.prod(data.shape) / 10**6
+
+
+def off_grid():
+    da = cube(2087, 30, 40, masked=False).assign_coords(
+        time=pd.date_range("1980", periods=2087, freq="W")
+    )
+    return [timed(lambda p=p: da.loess.decompose("time", period=p))[0] for p in ("1 year", 52)]
+
+
 def filling(cloudy):
     s, rng = series(10**6), np.random.default_rng(0)
     hidden = np.cumsum(rng.random(10**6) < 0.2) % 2 == 1 if cloudy else rng.random(10**6) < 0.1
@@ -119,6 +131,10 @@ TIMES = {
     "200 points, span 0.3, against rolling(60).mean()": lambda: small_call(span=0.3, degree=1),
     "200 points, defaults, against rolling(60).mean()": small_call,
     "cube: degree 2 against 1": lambda: against_cube(cube(), "time", neighbors=360, degree=2),
+    "decompose: 5% gaps in a cube, per value against the series": lambda: per_value(
+        cube(600, 100, 100, masked=False, gaps=0.05), lambda da: da.loess.decompose("time")
+    ),
+    "decompose: stamps off the grid against on it": off_grid,
     "cube: as a wide DataFrame": wide_frame,
     "cube: 40 steps x 10^6 cells, per value": lambda: against_cube(cube(40, 1000, 1000), "time"),
     "cube: day-of-year groups, per value": day_of_year,

@@ -92,7 +92,7 @@ MONTHS = pd.date_range("1990", periods=120, freq="MS")
         (xr.date_range("1990", periods=120, freq="ME", calendar="noleap"), "12 months"),
         (pd.date_range("1800", periods=120, freq="YS"), "12 years"),
         (pd.date_range("2021-02-01", periods=120, tz="Europe/Berlin"), "12D"),
-        (pd.date_range("2021-03-26", periods=120, freq="h", tz="Europe/Berlin"), "12h"),
+        (pd.date_range("2021-03-26", periods=120, freq="h", tz="Europe/Berlin"), 12),
         (pd.date_range("2021", periods=120, freq="28D"), 12),
         (pd.Index(np.round(1990 + np.arange(120) / 12, 3)), 12),
     ],
@@ -101,7 +101,7 @@ def test_absent_rows_are_missing_values_on_any_grid(x, period, rng):
     y = signal(120, 12)
     y[[0, 1, 30, 31, 32, 33, 77, 119]] = np.nan
     expected = pdloess.decompose(y, period=12)
-    assert np.isfinite(expected.trend + expected.seasonal).all()
+    assert list(np.flatnonzero(np.isnan(expected.trend + expected.seasonal))) == [0, 1, 119]
     assert (np.isnan(expected.residuals) == np.isnan(y)).all()
     rows = rng.permutation(np.flatnonzero(np.isfinite(y)))
     for data in (pd.Series(y, x).iloc[rows], xr.DataArray(y, {"t": x}, "t")[rows]):
@@ -163,12 +163,10 @@ DAYS = pd.date_range("2020", periods=400)
     ("x", "options", "message"),
     [
         (DAYS, {}, "period is needed"),
-        (DAYS.insert(3, DAYS[3]), {"period": 7}, "2020-01-04.*more than once.*resample"),
-        (DAYS.insert(0, DAYS[3] + pd.Timedelta("12h")), {"period": 7}, "not evenly.*resample"),
-        (DAYS.insert(0, DAYS[0] - pd.Timedelta("7h")), {"period": 7}, "not evenly.*resample"),
-        (DAYS.insert(0, pd.Timestamp("1970")), {"period": 7}, "widest gap runs from 1970"),
         (DAYS, {"period": "36h"}, "1.5 steps"),
-        (DAYS[DAYS.day_of_week < 5], {"period": 5}, "skips weekends"),
+        (DAYS, {"period": 7, "trend": "3D"}, "too short"),
+        (DAYS, {"period": 7, "kind": "log"}, "kind='log'"),
+        (DAYS, {"period": 7, "extrapolate": "linear"}, "extrapolate='linear'"),
         (DAYS, {"period": 1}, "period=1"),
         (DAYS, {"period": [7, "7D"]}, "repeats"),
         (DAYS, {"period": 7, "seasonal": 8}, "seasonal=8 is even"),

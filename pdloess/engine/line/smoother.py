@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .. import scratch
 from ..caching import cached
 from ..routes import Method, Route
-from ..segments import Array, Points, ranges
+from ..segments import Array, Points, offsets_of, ranges
 from ..terms import Local, Rows, Variant, Wanted
 from . import cycles, direct
 from .windows import Nearest, Radius, Window, Windows, search
@@ -83,7 +85,9 @@ class Smoother:
             noise = variance
         rows = Rows(self.unrolled.x, *map(self.unroll, (y, weight, noise)))
         alike = windows.alike
-        route = method.route(len(y), _widest(windows), alike=alike, variance=wanted.variance)
+        route = method.route(
+            len(y), _widest(windows), alike=alike, more=wanted.variance or wanted.polynomial
+        )
         if route in (Route.DIRECT, Route.REFIT):
             return self._orthogonalise(route, rows, windows, wanted)
 
@@ -132,10 +136,43 @@ class Smoother:
         route = self.method.route(rows, 0, alike=series, same_weights=True, dense=dense)
         return shared if route is Route.SHARED else None
 
+    def operator(self, windows: Windows) -> Callable[[Array], Array]:
+        """The unweighted estimates as a function of y, for well-spread rows and repeated use."""
+        route = self.method.route(
+            len(self.rows.x), _widest(windows), alike=windows.alike, repeated=True
+        )
+        if route is not Route.WEIGH:
+            return lambda y: self.fit(windows, y, None, Wanted()).value
+        from .weigh import weigh
+
+        g = self.fit(windows, self.rows.x, None, Wanted(polynomial=True)).polynomial
+        variant, none = self._variant(Wanted()), np.zeros(0, np.int64)
+
+        def apply(y: Array) -> Array:
+            rows, out = Rows(self.unrolled.x, self.unroll(y), _ONE, _ONE), scratch.empty(g.shape[1])
+            weigh(rows, windows, g, variant, none, out, self.method.workers)
+            return out
+
+        return apply
+
     def shares(self, windows: Windows, weight: Array | None, deriv: int) -> Array:
         """The share of each of a window's rows in its estimate, for all windows end to end."""
-        rows = Rows(self.unrolled.x, _ONE, self.unroll(weight), _ONE)
-        return direct.operator(rows, windows, self.method, deriv)
+        method, rows = self.method, Rows(self.unrolled.x, _ONE, self.unroll(weight), _ONE)
+        widths = windows.hi - windows.lo
+        if not len(widths) or method.route(len(rows.x), 0) is Route.DIRECT:
+            return direct.operator(rows, windows, method, deriv)
+        from .weigh import weigh
+
+        local = self.fit(windows, self.rows.x, weight, Wanted(deriv, weight=True, polynomial=True))
+        offsets, g = offsets_of(widths), local.polynomial
+        shares = scratch.empty(offsets[-1])
+        weigh(rows, windows, g, self._variant(Wanted()), offsets, shares, method.workers)
+        # Where the terms of g are this much larger than the shares, too many digits cancel.
+        doubtful = np.flatnonzero(np.abs(g).sum(axis=0) * local.weight * windows.h**deriv > 1e5)
+        if len(doubtful):
+            exact = direct.operator(rows, windows.take(doubtful), method, deriv)
+            shares[ranges(offsets[doubtful], widths[doubtful])] = exact
+        return shares
 
     def members(self, windows: Windows) -> Array:
         """The rows that `shares` belong to."""

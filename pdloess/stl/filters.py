@@ -1,0 +1,234 @@
+"""STL's smoothers, for series on a grid with holes.
+
+Arrays hold the series end to end on their last axis. Complete series with the same grid may also be
+stacked on a first axis, and then share their smoothers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..engine import scratch
+from ..engine.caching import cached
+from ..engine.kernels import KERNELS
+from ..engine.line.smoother import Smoother
+from ..engine.line.windows import Nearest, Radius
+from ..engine.routes import Method, Route
+from ..engine.segments import Array, Points, ranges
+from ..engine.terms import Wanted
+from ..fitting.gaps import Bridges, find_bridges
+from ..fitting.robust import Regression
+
+if TYPE_CHECKING:
+    from ..engine.line.shared import SharedSmoother
+
+
+@dataclass(frozen=True)
+class Season:
+    """The settings for one period. Windows are counts of slots; `seasonal` is None if periodic."""
+
+    period: int
+    seasonal: int | None
+    trend: int
+    low_pass: int
+    seasonal_degree: int
+    trend_degree: int
+    low_pass_degree: int
+
+
+def steps(counts: Array, first: int = 0) -> Points:
+    """first, first + 1, ... in each series."""
+    return Points.from_counts(ranges(np.full(len(counts), first), counts).astype(float), counts)
+
+
+class Filter:
+    """A smoother that reads positions `source` of one array and writes `places` of another.
+
+    Either may be None for all positions in order.
+    """
+
+    def __init__(
+        self,
+        smoother: Smoother,
+        targets: Points,
+        source: Array | None = None,
+        places: tuple[Array, int] | None = None,
+    ) -> None:
+        self.smoother, self.windows = smoother, smoother.windows(targets)
+        self.source, self.places = source, places
+        self.held: tuple[Array, Array] | None = None
+        self.bridges: Bridges | None = None
+        self.shared: SharedSmoother | None = None
+
+    @classmethod
+    def loess(
+        cls,
+        rows: Points,
+        targets: Points,
+        method: Method,
+        window: int,
+        source: Array | None = None,
+        places: tuple[Array, int] | None = None,
+    ) -> Filter:
+        """With the window rules of the original STL. The targets are whole runs of steps."""
+        self = cls(
+            Smoother(rows, method, Nearest(np.minimum(window, rows.counts))),
+            targets,
+            source,
+            places,
+        )
+        windows, (first, last) = self.windows, rows.ends()
+        if (last - first + 1 + 2 * (targets.x[0] < 0) < targets.counts).any() or (
+            last - first >= rows.counts
+        ).any():
+            self._allow_for_gaps(targets)
+        # A window longer than its series widens by half the excess.
+        excess = np.maximum(window - rows.counts, 0) // 2
+        if excess.any():
+            widened = np.broadcast_to(targets.each(excess > 0), windows.h.shape)
+            farthest = np.maximum(targets.x - targets.each(first), targets.each(last) - targets.x)
+            np.copyto(windows.h, farthest + targets.each(excess), where=widened)
+            np.copyto(windows.lo, targets.each(rows.starts), where=widened)
+            np.copyto(windows.hi, targets.each(rows.offsets[1:]), where=widened)
+            windows.flat[widened] = False
+        self.windows = windows._replace(least_sd=targets.each(0.001 * (last - first)))
+        return self
+
+    def _allow_for_gaps(self, targets: Points) -> None:
+        """Bridge gaps, and hold the fits at the first and last value rather than extrapolate them.
+
+        A single step beyond is part of the method, if it is the last.
+        """
+        rows, inside = self.smoother.rows, self.windows.on_row.copy()
+        inside[1:-1] |= inside[:-2] & inside[2:]  # one missing step cannot swing
+        (first, last), (low, high) = rows.ends(), targets.ends()
+        before, after = (np.asarray(gap, np.int64) for gap in (first - low, high - last))
+        inside[ranges(targets.starts, before)] = inside[
+            ranges(targets.offsets[1:] - after, after)
+        ] = True
+        before, after = before * (before > 1), after * (after > 1)
+        held = np.r_[ranges(targets.starts, before), ranges(targets.offsets[1:] - after, after)]
+        ends = np.r_[targets.starts + before, targets.offsets[1:] - after - 1]
+        self.held = held, np.repeat(ends, np.r_[before, after])
+        regression = Regression(self.smoother, rows.x, None)
+        self.bridges = find_bridges(regression, self.windows._replace(on_row=inside), reuse=True)
+
+    def share(self, series: int) -> bool:
+        """Prepare for stacks of so many series, if that pays."""
+        self.shared = self.smoother.share(self.windows, None, series)
+        return self.shared is not None
+
+    @cached
+    def _operator(self) -> Callable[[Array], Array]:
+        return self.smoother.operator(self.windows)
+
+    def __call__(self, y: Array, weights: Array | None = None) -> Array:
+        count, source = len(self.windows.x0), self.source
+        if y.ndim > 1:
+            assert self.shared is not None
+            direct = self.places is not None and self.held is None and self.places[1] == count
+            values = scratch.like(y, count)
+            rows = np.arange(y.shape[1]) if source is None else source
+            self.shared.apply(
+                y, rows, values, self.places[0] if self.places and direct else np.arange(count)
+            )
+            if direct:
+                return values
+        elif weights is None:
+            values = self._operator(y if source is None else scratch.take(y, source))
+        else:
+            y, weights = (y, weights) if source is None else (y[source], weights[source])
+            values = self.smoother.fit(self.windows, y, weights, Wanted()).value
+        if self.held is not None:
+            values[..., self.held[0]] = values[..., self.held[1]]
+        if self.bridges is not None:
+            values[..., self.bridges.targets] = self.bridges.values(values, 0)
+        if self.places is None:
+            return values
+        out = scratch.like(y, self.places[1])
+        if self.places[1] > count:
+            out.fill(np.nan)
+        out[..., self.places[0]] = values
+        return out
+
+
+class Frame:
+    """All that one period needs on grids of some `lengths`, whichever values are missing."""
+
+    def __init__(self, season: Season, lengths: Array, method: Method) -> None:
+        self.season, self.method, period = season, method, season.period
+        self.grid = grid = steps(lengths)
+        # The seasonal smoother reaches one period beyond each end.
+        self.padded = steps(lengths + 2 * period, -period)
+        self.inner = ranges(self.padded.starts + period, lengths)
+
+        # The values at each phase form a series across the cycles.
+        phases = np.arange(period)
+        cycles = ((grid.counts[:, None] - phases + period - 1) // period).ravel()
+        self.by_phase, self.around_phase = steps(cycles), steps(cycles + 2, -1)
+        self.phase_source = np.repeat((grid.starts[:, None] + phases).ravel(), cycles)
+        self.phase_source += self.by_phase.x.astype(np.int64) * period
+        self.phase_places = np.repeat((self.padded.starts[:, None] + phases).ravel(), cycles + 2)
+        self.phase_places += (self.around_phase.x.astype(np.int64) + 1) * period
+
+        # Series of one length share their low-pass filter, whatever their gaps.
+        self.rows = 1
+        if len(lengths) > 1 and lengths.min() == lengths.max():
+            self._make_low_pass(lengths[:1])
+            if method.route(
+                lengths[0], 0, alike=len(lengths), same_weights=True
+            ) is Route.SHARED and self.share(len(lengths)):
+                self.rows = len(lengths)
+                return
+        self._make_low_pass(lengths)
+
+    def _make_low_pass(self, lengths: Array) -> None:
+        """Means of `period`, `period` and 3 steps, of which two make a triangle; then loess."""
+        season, grid, around = self.season, steps(lengths), steps(lengths + 2, -1)
+        padded = steps(lengths + 2 * season.period, -season.period)
+        triangle = replace(self.method, kernel=KERNELS["triangular"], degree=0)
+        self.average = Filter(Smoother(padded, triangle, Radius(float(season.period))), around)
+        # Averaging each value with its neighbours leaves one end unused, and two between series.
+        self.centres = slice(None) if len(lengths) == 1 else ranges(around.starts, lengths)
+        method = replace(self.method, degree=season.low_pass_degree)
+        self.low_pass = Filter.loess(grid, grid, method, season.low_pass)
+
+    def share(self, series: int) -> bool:
+        return self.average.share(series) and self.low_pass.share(series)
+
+    def without_low_pass(self, cycle: Array) -> Array:
+        """The smoothed cycles, on the grid, less what is slow in them."""
+        table, period = cycle.reshape(self.rows, -1) if self.rows > 1 else cycle, self.season.period
+        average = self.average(table)
+        three = np.add(average[..., :-2], average[..., 1:-1], out=scratch.like(average[..., 2:]))
+        three += average[..., 2:]
+        slow = self.low_pass(three[..., self.centres])
+        slow /= -3
+        slow += table[
+            ..., slice(period, -period) if isinstance(self.centres, slice) else self.inner
+        ]
+        return slow.ravel() if self.rows > 1 else slow
+
+    def cycle_filter(self, observed: Array) -> Filter:
+        """Smooths the values at each phase across the cycles."""
+        season, seen = self.season, np.flatnonzero(observed[self.phase_source])
+        rows, targets, places = self.by_phase.subset(seen), self.around_phase, self.phase_places
+        if not rows.counts.all():
+            targets, kept = targets.only(np.flatnonzero(rows.counts))
+            rows, places = Points.from_counts(rows.x, rows.counts[rows.counts > 0]), places[kept]
+        moves = self.phase_source[seen], (places, len(self.padded.x))
+        if season.seasonal is None:
+            mean = replace(self.method, kernel=KERNELS["uniform"], degree=0)
+            return Filter(Smoother(rows, mean, Nearest(rows.counts)), targets, *moves)
+        method = replace(self.method, degree=season.seasonal_degree)
+        return Filter.loess(rows, targets, method, season.seasonal, *moves)
+
+    def trend_filter(self, observed: Array) -> Filter:
+        seen = None if observed.all() else np.flatnonzero(observed)
+        rows = self.grid if seen is None else self.grid.subset(seen)
+        method = replace(self.method, degree=self.season.trend_degree)
+        return Filter.loess(rows, self.grid, method, self.season.trend, seen)
