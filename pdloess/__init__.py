@@ -2,8 +2,8 @@
 
 from importlib.metadata import version
 
-from .api import pandas as _pandas  # noqa: F401
-from .api import xarray as _xarray  # noqa: F401
+from .api import groupby as _groupby  # noqa: F401
+from .api import tree as _tree  # noqa: F401
 from .api.arrays import decompose, detrend, fit, smooth
 from .api.decomposition import Decomposition
 from .api.fit import Fit

@@ -41,6 +41,7 @@ def smooth(
     weights: ArrayLike | None = None,
     x: ArrayLike | None = None,
     by: ArrayLike | None = None,
+    group_window: int | None = None,
     rounding: Rounding = "ceil",
     fill: bool = False,
     max_gap: Length | None = None,
@@ -63,7 +64,7 @@ def smooth(
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
         data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, season, errors, workers,
+        extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
     )  # fmt: skip
     return verbs.smooth(data, options)
 
@@ -83,6 +84,7 @@ def detrend(
     weights: ArrayLike | None = None,
     x: ArrayLike | None = None,
     by: ArrayLike | None = None,
+    group_window: int | None = None,
     rounding: Rounding = "ceil",
     fill: bool = False,
     max_gap: Length | None = None,
@@ -105,7 +107,7 @@ def detrend(
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
         data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, season, errors, workers,
+        extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
     )  # fmt: skip
     return verbs.detrend(data, options, kind)
 
@@ -124,6 +126,7 @@ def fit(
     weights: ArrayLike | None = None,
     x: ArrayLike | None = None,
     by: ArrayLike | None = None,
+    group_window: int | None = None,
     rounding: Rounding = "ceil",
     fill: bool = False,
     max_gap: Length | None = None,
@@ -146,7 +149,7 @@ def fit(
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates), own=True)
     options = read_options(
         data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, season, errors, workers,
+        extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
     )  # fmt: skip
     return Fit(data, options)
 

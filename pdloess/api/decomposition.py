@@ -14,7 +14,8 @@ from ..spec.options import Length, Options, read_workers
 from ..stl import tasks
 from ..stl.grid import Placer
 from ..stl.options import Request, read_settings
-from . import plotting
+from . import display
+from .plots.parts import plot_parts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,8 +74,15 @@ class Decomposition(Generic[Like]):
         self.by_period: dict[Length, Like] = dict(zip(grids, parts[5:] or [self.seasonal]))
 
     def __repr__(self) -> str:
-        count = self._data.series_count()
-        return f"<pdloess.Decomposition of {count:,} series: period={list(self.by_period)}>"
+        return display.as_text(*self._description())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(*self._description())
+
+    def _description(self) -> tuple[str, str, Container, str]:
+        settings = f"period={list(self.by_period)}, kind={self._kind!r}"
+        members = "trend, seasonal, residuals, adjusted, by_period, to_frame(), plot()"
+        return "Decomposition", settings, self._data, members
 
     def _table(self) -> Any:
         copies = [[array.copy() for array in arrays] for arrays in self._arrays]
@@ -108,6 +116,4 @@ class Decomposition(Generic[Like]):
         -------
         matplotlib.figure.Figure
         """
-        return plotting.plot_parts(
-            self._data, self._arrays, self._cycles, self._kind == "multiplicative"
-        )
+        return plot_parts(self._data, self._arrays, self._cycles, self._kind == "multiplicative")

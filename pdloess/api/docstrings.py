@@ -24,7 +24,8 @@ kind : {"additive", "multiplicative"}, default "additive"
     Subtract the fit, or divide by it. A series whose fit is not safely positive is divided by the
     local mean of its absolute values instead, with a warning. A ratio is 0 where y is 0.
 span : float or "auto", optional
-    The share of a series' rows in each window, in (0, 1]. ``"auto"`` chooses it for each series.
+    The share of a series' rows in each window. A float above 1 takes all rows, and widens the
+    window by its square root. ``"auto"`` chooses the share for each series.
     Pass at most one of `span`, `neighbors` and `bandwidth`; the default is ``span=0.75``.
 neighbors : int, optional
     The number of rows in each window.
@@ -39,6 +40,9 @@ kernel : str or callable, default "tricube"
     to the window's rows, for each row.
 robust : bool or int, default False
     Rounds of reweighting against outliers. True means 3.
+group_window : int, optional
+    With `by`, fit each group to the centred running mean of this odd number of rows along x, taken
+    across the groups. Residuals and ratios are still those of y itself.
 rounding : {"ceil", "floor"}, default "ceil"
     How ``span * n`` becomes a count. R and statsmodels use ``"floor"``.
 fill : bool, default False
@@ -98,12 +102,13 @@ PANDAS = _entries("""
 columns : label or list of labels, optional
     For a DataFrame, what to work on. A label gives a Series, and a list those columns. The default
     gives the whole frame, with `x`, `by`, `weights`, boolean and non-numeric columns unchanged.
-weights : label, Series or array, optional
+weights : label, Series, array, callable or DataFrame, optional
     Prior weights, in inverse proportion to each row's variance. A row with weight 0 or NaN is left
     out, but still gets the fit.
-x : label, Series or array, optional
-    A column, an index level or values: numbers, dates or durations, in any order. The default is
-    the index.
+x : label, Series, array, callable or DataFrame, optional
+    A column, an index level or values: numbers, dates, durations or ordered categories, in any
+    order. The default is the index. A function or ``pd.col`` expression is evaluated on the data,
+    and a DataFrame holds an x for each column; likewise for `weights`.
 replicates : label or list of labels, optional
     The subjects or members that share a curve. Their rows may be correlated in any way. This
     changes only intervals and tests.
@@ -114,14 +119,15 @@ by : optional
 XARRAY = _entries("""
 dim : hashable, optional
     The dimension to work along. One-dimensional data do not need it.
-weights : name or DataArray, optional
+weights : name, DataArray or callable, optional
     Prior weights, in inverse proportion to each value's variance. They may vary over other
     dimensions. A value with weight 0 or NaN is left out, but still gets the fit.
-x : name or DataArray, optional
+x : name, DataArray or callable, optional
     Numbers, dates or durations, in any order. Except in `decompose` they may vary over other
     dimensions. The default is the coordinate of `dim`, or else the position.
-by : name or DataArray, optional
-    Keys along `dim`, such as ``"time.month"``. Each group is a series of its own.
+by : name, DataArray, Grouper, list or dict, optional
+    Keys along `dim`, such as ``"time.month"``. A Grouper applies to `dim`, or in a dict to the
+    variable that it stands under. Each group is a series of its own.
 replicates : hashable or list of these, optional
     Dimensions, such as ``"member"``, to pool into one fit. Windows count the pooled values, and
     errors come from the spread between replicates. Results at other x lack these dimensions.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, get_args
@@ -10,17 +11,19 @@ import numpy as np
 import xarray as xr
 
 from ..containers.base import Container, Like, Per, Quantity, Table
+from ..containers.grids import Grid
 from ..containers.running import labelled, run, solve
 from ..fitting import smoothing
 from ..fitting.problem import Task
 from ..inference import bands, changes, summary
 from ..inference.changes import When
 from ..spec import units
-from ..spec.checks import is_number, one_of, whole_number
+from ..spec.checks import flag, is_number, one_of, whole_number
 from ..spec.options import Options
 from ..spec.settings import Settings
 from ..spec.values import Stamps
-from . import plotting
+from . import display
+from .plots import fits as plots
 from .verbs import RESIDUALS
 
 if TYPE_CHECKING:
@@ -71,8 +74,26 @@ class Fit(Generic[Like, Table]):
         return stamps
 
     def __repr__(self) -> str:
-        options, count = self._options, self._container.series_count()
-        return f"<pdloess.Fit of {count:,} series: {options.description}>"
+        return display.as_text("Fit", self._given.description, self._container, _MEMBERS)
+
+    def _repr_html_(self) -> str:
+        return display.as_html("Fit", self._given.description, self._container, _MEMBERS)
+
+    def __getitem__(self, key: Hashable) -> Fit[Any, Table]:
+        """The fit of one group, column or variable, as if it had been made alone."""
+        one = self._container.pick(key)
+        if self._given.group_window > 1 and one.groups is None:
+            raise KeyError("With group_window, a group needs the others. Select from the results.")
+        return Fit(one, self._options)
+
+    __iter__ = None
+
+    def _targets(self, at: object, grid: int | None) -> object:
+        if grid is None:
+            return at
+        if at is not None:
+            raise ValueError("at and grid each say where to evaluate. Pass only one of them.")
+        return Grid.of(self._container, whole_number("grid", grid, 2, 10**7))
 
     @property
     def fitted(self) -> Like:
@@ -96,7 +117,14 @@ class Fit(Generic[Like, Table]):
             smoothing.robustness_weights, Quantity("weights", "number", "robustness weight")
         )
 
-    def predict(self, at: object = None, *, deriv: int = 0, per: Length | None = None) -> Like:
+    def predict(
+        self,
+        at: object = None,
+        *,
+        grid: int | None = None,
+        deriv: int = 0,
+        per: Length | None = None,
+    ) -> Like:
         """Evaluate the curve or a derivative.
 
         Parameters
@@ -106,6 +134,8 @@ class Fit(Generic[Like, Table]):
             groups, a Series or DataArray of them keeps its own labels. Or
             other data like the fitted data, on which x and `by` are looked up; the result is then
             labelled like it. The default is the data's own x.
+        grid : int, optional
+            In place of `at`: this many even steps from each series' first fitted x to its last.
         deriv : int, default 0
             The order of the derivative, at most the degree.
         per : number or duration, optional
@@ -118,14 +148,14 @@ class Fit(Generic[Like, Table]):
         """
         deriv, length, unit = self._rate(deriv, per)
         task = partial(smoothing.predict, deriv=deriv, per=length)
-        return self._each(
-            task, Quantity("estimate", "level", _DERIVATIVES[deriv], None, deriv, unit), at
-        )
+        estimate = Quantity("estimate", "level", _DERIVATIVES[deriv], None, deriv, unit)
+        return self._each(task, estimate, self._targets(at, grid))
 
     def interval(
         self,
         at: object = None,
         *,
+        grid: int | None = None,
         level: float = 0.95,
         kind: bands.Kind = "confidence",
         deriv: int = 0,
@@ -135,7 +165,7 @@ class Fit(Generic[Like, Table]):
 
         Parameters
         ----------
-        at, deriv, per
+        at, grid, deriv, per
             As in `predict`.
         level : float, default 0.95
             The coverage, between 0 and 1.
@@ -158,7 +188,12 @@ class Fit(Generic[Like, Table]):
                 'Pass kind="confidence".'
             )
         task = partial(bands.interval, level=_level(level), kind=kind, deriv=deriv, per=length)
-        return self._table(task, _fields("level", _DERIVATIVES[deriv], deriv, unit), at, prediction)
+        return self._table(
+            task,
+            _fields("level", _DERIVATIVES[deriv], deriv, unit),
+            self._targets(at, grid),
+            prediction,
+        )
 
     def change(
         self,
@@ -264,19 +299,52 @@ class Fit(Generic[Like, Table]):
         quantities = [special.get(n, Quantity(n, "other", "", float)) for n in summary.FIELDS]
         return self._table(summary.summary, quantities, Per.SERIES)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the points, the curve and its 95% band, with a colour for each of up to 12 series.
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        color: Any = None,
+        label: str | None = None,
+        level: float | None = 0.95,
+        points: bool = True,
+        facet: bool = False,
+        col_wrap: int | None = None,
+    ) -> Any:
+        """Draw the points, the curve and its band, with a colour for each of up to 12 series.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
-            Where to draw. The default is a new figure.
+            Where to draw. Several fits can share one. The default is a new figure.
+        color : color, optional
+            One colour for all series. The default is the next of the Axes' own cycle for each.
+        label : str, optional
+            The name in the legend, before any group keys.
+        level : float or None, default 0.95
+            The coverage of the confidence band. None draws no band.
+        points : bool, default True
+            Draw the data. Of more than 100,000 rows, a fixed random sample is drawn.
+        facet : bool, default False
+            A panel for each group, or without `by` for each series, up to 64.
+        col_wrap : int, optional
+            The number of panels in a row.
 
         Returns
         -------
         matplotlib.axes.Axes
+            With `facet`, a flat array of them.
         """
-        return plotting.plot_fit(self._container, self._options, self._states, ax)
+        level = None if level is None else _level(level)
+        style = plots.Style(color, label, level, flag("points", points))
+        fitted = self._container, self._options, self._states
+        if not flag("facet", facet):
+            if col_wrap is not None:
+                raise ValueError("col_wrap arranges panels. Pass facet=True, or drop col_wrap.")
+            return plots.plot_fit(*fitted, style, ax)
+        if ax is not None:
+            raise ValueError("facet=True makes its own figure. Drop ax, or draw fit[key] on it.")
+        wrap = None if col_wrap is None else whole_number("col_wrap", col_wrap, 1)
+        return plots.plot_facets(*fitted, style, wrap)
 
     def _rate(
         self, deriv: int, per: Length | None, check_degree: bool = True
@@ -302,6 +370,7 @@ class Fit(Generic[Like, Table]):
         )
 
 
+_MEMBERS = "fitted, residuals, predict(), interval(), change(), summary(), plot()"
 _DERIVATIVES = ("", "slope", "second derivative", "third derivative")
 
 

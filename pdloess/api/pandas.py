@@ -50,6 +50,7 @@ class PandasAccessor(Generic[Like]):
         weights: Column = None,
         x: Column = None,
         by: By = None,
+        group_window: int | None = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
         max_gap: Length | None = None,
@@ -75,7 +76,7 @@ class PandasAccessor(Generic[Like]):
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, errors, workers,
+            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
@@ -94,6 +95,7 @@ class PandasAccessor(Generic[Like]):
         weights: Column = None,
         x: Column = None,
         by: By = None,
+        group_window: int | None = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
         max_gap: Length | None = None,
@@ -119,7 +121,7 @@ class PandasAccessor(Generic[Like]):
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, errors, workers,
+            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
@@ -137,6 +139,7 @@ class PandasAccessor(Generic[Like]):
         weights: Column = None,
         x: Column = None,
         by: By = None,
+        group_window: int | None = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
         max_gap: Length | None = None,
@@ -161,7 +164,7 @@ class PandasAccessor(Generic[Like]):
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, errors, workers,
+            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 

@@ -10,6 +10,7 @@ import xarray as xr
 from ..containers.base import Like, Roles
 from ..containers.xarray.reading import XarrayContainer
 from ..spec.options import (
+    By,
     Column,
     DetrendKind,
     Errors,
@@ -48,7 +49,8 @@ class XarrayAccessor(Generic[Like]):
         robust: bool | int = False,
         weights: Column = None,
         x: Column = None,
-        by: Column = None,
+        by: By = None,
+        group_window: int | None = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
         max_gap: Length | None = None,
@@ -75,7 +77,7 @@ class XarrayAccessor(Generic[Like]):
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, errors, workers,
+            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
@@ -93,7 +95,8 @@ class XarrayAccessor(Generic[Like]):
         robust: bool | int = False,
         weights: Column = None,
         x: Column = None,
-        by: Column = None,
+        by: By = None,
+        group_window: int | None = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
         max_gap: Length | None = None,
@@ -120,7 +123,7 @@ class XarrayAccessor(Generic[Like]):
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, errors, workers,
+            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
@@ -137,7 +140,8 @@ class XarrayAccessor(Generic[Like]):
         robust: bool | int = False,
         weights: Column = None,
         x: Column = None,
-        by: Column = None,
+        by: By = None,
+        group_window: int | None = None,
         rounding: Rounding = "ceil",
         fill: bool = False,
         max_gap: Length | None = None,
@@ -164,7 +168,7 @@ class XarrayAccessor(Generic[Like]):
         )
         options = read_options(
             data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, errors, workers,
+            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 
@@ -185,7 +189,7 @@ class XarrayAccessor(Generic[Like]):
         passes: int | None = None,
         extrapolate: Literal["constant"] | None = None,
         x: Column = None,
-        by: Column = None,
+        by: By = None,
         workers: int | None = None,
         keep_attrs: bool | None = None,
     ) -> Decomposition[Like]:

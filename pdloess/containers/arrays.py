@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..spec.axis import Axis
 from ..spec.checks import whole_number
 from ..spec.values import Stamps, as_array, read_stamps, real_values
 from .base import Container, Per, Quantity, Roles, Site, Variable, factorize
+from .grids import Grid
 
 
 class Fields(dict[str, Array]):
@@ -74,8 +76,16 @@ class ArrayContainer(Container[Array, Fields]):
         groups = () if self.groups is None else (len(self.groups),)
         if at is None or at is Per.SERIES:
             return _ArraySite(self, None, self.shape[-1:] if at is None else groups)
+        if isinstance(at, Grid):
+            return _ArraySite(self, at.layout(self), (*groups, at.stamps.values.shape[-1]))
         layout, labels = self.layout_at(at)
         return _ArraySite(self, layout, (*groups, len(labels)))
+
+    def only(self, name: int | None, group: int | None) -> ArrayContainer:
+        one, (variable, rows) = copy.copy(self), self.variables[0].group(group or 0)
+        one.variables, one.shape, one.groups = [variable], variable.y.shape, None
+        one._stamps = self._stamps.map(lambda values: values[..., rows])
+        return one
 
     def stamps(self, variable: int = 0) -> Stamps:
         return self._stamps

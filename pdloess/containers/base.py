@@ -51,6 +51,13 @@ class Variable(NamedTuple):
         )
         return Variable(self.y.copy(order="K"), layout)
 
+    def group(self, number: int) -> tuple[Variable, Array]:
+        """One group on its own, and its positions."""
+        rows = np.flatnonzero(self.layout.codes == number)
+        fields = {name: array[..., rows] for name, array in self.layout.fields().items()}
+        layout = replace(self.layout.replace(fields), codes=None, group_count=1)
+        return Variable(self.y[..., rows], layout), rows
+
 
 class Per(Enum):
     #: In place of `at`: one result for each series.
@@ -107,6 +114,8 @@ class Container(ABC, Generic[Like, Table]):
 
     axis: Axis
     variables: Sequence[Variable]
+    #: Results can have another x in each cell.
+    labels_each_cell = True
 
     @property
     @abstractmethod
@@ -131,6 +140,25 @@ class Container(ABC, Generic[Like, Table]):
     @abstractmethod
     def selection_hint(self) -> str:
         """How to narrow the data down to a few series."""
+
+    @property
+    def names(self) -> pd.Index:
+        """The columns or variables that can be picked."""
+        return pd.Index([])
+
+    @abstractmethod
+    def only(self, name: int | None, group: int | None) -> Container[Any, Table]:
+        """The data of one of the `names`, or else of one of the `groups`, by its number."""
+
+    def pick(self, key: Hashable) -> Container[Any, Table]:
+        name, group = (_number_of(key, labels) for labels in (self.names, self.groups))
+        if name is not None and group is not None:
+            raise KeyError(f"{key!r} is both a column and a group. Rename the column.")
+        if name is None and group is None:
+            known = [*self.names[:10], *([] if self.groups is None else self.groups[:10])]
+            remedy = f"Pass one such as {known}." if known else "This fit has neither."
+            raise KeyError(f"{key!r} is not one column or group. {remedy}")
+        return self.only(name, group)
 
     def series_count(self) -> int:
         cells = sum(int(np.prod(variable.y.shape[:-1])) for variable in self.variables)
@@ -160,6 +188,13 @@ class Container(ABC, Generic[Like, Table]):
         count = len(self.groups)
         codes = np.repeat(np.arange(count), len(x.whole))
         return Layout(x.map(lambda part: np.tile(part, count)), codes, count), labels
+
+
+def _number_of(key: Hashable, labels: pd.Index | None) -> int | None:
+    if labels is None or key not in labels:
+        return None
+    found = np.atleast_1d(np.arange(len(labels))[labels.get_loc(key)])
+    return int(found[0]) if len(found) == 1 else None
 
 
 def factorize(keys: ArrayLike, name: Hashable = None) -> tuple[Array, pd.Index]:

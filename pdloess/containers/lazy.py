@@ -13,7 +13,8 @@ from numpy.typing import DTypeLike
 
 from ..engine.segments import Array
 from ..fitting.layout import Layout, is_lazy
-from ..fitting.problem import Notes, Problem, Task, attempt
+from ..fitting.pooling import pose
+from ..fitting.problem import Notes, Task, attempt
 from ..spec.options import Options
 from ..spec.values import real_values
 from .base import Variable
@@ -36,7 +37,7 @@ class _BlockTask:
         )
         # dask already runs a task on each core.
         options, notes = replace(self.options, workers=self.options.workers or 1), Notes()
-        problem = Problem(real_values(_dense(y), "y"), data, options)
+        problem = pose(real_values(_dense(y), "y"), data, options)
         results = attempt(self.task, problem, targets[0] if targets else None, notes)
         # What x implies was said when the call was made. What y does is known only now.
         notes.from_values().report(options, lambda: None)

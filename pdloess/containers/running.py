@@ -9,7 +9,8 @@ import numpy as np
 from ..engine.segments import Array
 from ..fitting import smoothing
 from ..fitting.layout import Layout, is_lazy
-from ..fitting.problem import Notes, Problem, State, Task, attempt
+from ..fitting.pooling import pose
+from ..fitting.problem import Notes, State, Task, attempt
 from ..spec.options import Options
 from ..spec.values import float_dtype
 from .base import Container, Like, Quantity, Site, Table, Variable
@@ -42,7 +43,7 @@ def run(
     for j, (variable, at) in enumerate(zip(container.variables, site.targets)):
         y, layout = variable
         if not is_lazy(y, *layout.arrays(), *(at.arrays() if at else ())):
-            problem = Problem(y, layout, options, states[j] if states else None)
+            problem = pose(y, layout, options, states[j] if states else None)
             results.append(attempt(task, problem, at, notes))
             continue
         from . import lazy
@@ -67,7 +68,7 @@ def probe(
     if layouts[0] is None or None in layouts:
         return False
     y = np.ones(layouts[0].length)
-    attempt(task, Problem(y, layouts[0], options), layouts[1] if at else None, notes)
+    attempt(task, pose(y, layouts[0], options), layouts[1] if at else None, notes)
     return True
 
 
@@ -80,6 +81,6 @@ def solve(container: Container, options: Options) -> list[State | None]:
             probed = probed or probe(smoothing.predict, variable, options, None, notes)
             states.append(None)
         else:
-            states.append(attempt(smoothing.solve, Problem(*variable, options), None, notes))
+            states.append(attempt(smoothing.solve, pose(*variable, options), None, notes))
     notes.report(options, lambda: container.groups)
     return states

@@ -47,6 +47,8 @@ class Problem:
         self, y: Array, layout: Layout, options: Options, state: State | None = None
     ) -> None:
         self.y, self.layout, self.options, self.state = y, layout, options, state
+        #: What is fitted can be a running mean of this.
+        self.observed = y
         self.weights = weights = layout.weights
         self.cells = y.shape[:-1]
         self.cell_count = math.prod(self.cells)

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..engine import scratch, threads
 from ..engine.line.smoother import Smoother
-from ..engine.line.windows import Nearest, Radius, Window
+from ..engine.line.windows import Radius, Window
 from ..engine.segments import Array, Points, size_classes, slices
 from ..engine.terms import Wanted
 from .problem import Batch
@@ -56,7 +56,7 @@ class Season:
             window = Radius(max(window.h, least))
         else:
             k = rows.counts * (2 * least / np.maximum(last - first, 2 * least))
-            window = Nearest(np.maximum(window.k, np.ceil(k - 1e-7).astype(np.int64)))
+            window = window._replace(k=np.maximum(window.k, np.ceil(k - 1e-7).astype(np.int64)))
         self.window = window
         self.regression = Regression(
             Smoother(rows, batch.problem.method, window), batch.y, batch.prior

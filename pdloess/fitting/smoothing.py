@@ -63,7 +63,13 @@ def solve(problem: Problem, at: Layout | None, notes: Notes) -> State:
 
 def anomalies(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
     """y less the curve."""
-    return [_evaluate(problem, at, notes, subtract=True)]
+    if problem.observed is problem.y:
+        return [_evaluate(problem, at, notes, subtract=True)]
+    return [_observed(problem) - _evaluate(problem, at, notes)]
+
+
+def _observed(problem: Problem) -> Array:
+    return np.where(np.isfinite(problem.observed), problem.observed, np.nan)
 
 
 def residuals(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
@@ -71,7 +77,7 @@ def residuals(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
     if not problem.options.seasons:
         return anomalies(problem, at, notes)
     state = problem.state or solve(problem, at, notes)
-    rest = np.where(np.isfinite(problem.y), problem.y, np.nan) - state.fitted - state.seasonal
+    rest = _observed(problem) - state.fitted - state.seasonal
     return [rest.astype(problem.y.dtype)]
 
 
@@ -99,7 +105,7 @@ def ratios(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
         unsafe[(*cells, codes[positions])] = True
         notes.flattened.update(np.unique(codes[positions]).tolist())
         np.copyto(out, mean, where=unsafe[..., codes])
-    for values, fit in _pieces(y, out):
+    for values, fit in _pieces(problem.observed, out):
         # Where every neighbour is 0, a row is its own trend.
         trend = np.where(fit <= 0, np.abs(values) + (values == 0), fit)
         np.divide(np.where(np.isfinite(values), values, np.nan), trend, out=fit)
@@ -112,6 +118,19 @@ def _pieces(*arrays: Array) -> Iterator[tuple[Array, ...]]:
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
     with np.nditer(arrays, flags, modes, buffersize=CHUNK) as pieces:
         yield from pieces
+
+
+def extents(problem: Problem) -> Array:
+    """The positions of each series' first and last fitted row, or -1, on a last axis."""
+    outs = [problem.new_per_series(-1, np.int64) for _ in range(2)]
+
+    def find(batch: Batch) -> None:
+        positions = batch.fitted.take(np.arange(problem.layout.length), np.int64)
+        for out, rows in zip(outs, (batch.rows.starts, batch.rows.offsets[1:] - 1)):
+            batch.put_per_series(out, positions[rows], -1)
+
+    problem.for_each(find)
+    return np.stack(outs, axis=-1)
 
 
 def robustness_weights(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -77,11 +77,14 @@ class Axis:
     yearly: bool = False
     #: Cycles follow the local clock.
     local: bool = False
+    categories: pd.Index | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, stamps: Stamps, cyclic: Any = None, unit: Any = None) -> Axis:
         unit = unit if stamps.unit is None else stamps.unit
         axis = cls(stamps.kind, stamps.values.dtype, stamps.zone, stamps.calendar, unit)
+        if stamps.categories is not None:
+            axis = replace(axis, categories=stamps.categories)
         if cyclic is None or cyclic is False:
             return axis
         if cyclic is True:
@@ -168,6 +171,10 @@ class Axis:
         if unit is not None:
             values = units.convert(name, values, unit, self.unit)
         labels = as_array(values) if np.ndim(values) else np.atleast_1d(values)
+        if self.categories is not None:
+            return Stamps(_codes(self.categories, labels, name)), labels
+        if isinstance(labels.dtype, pd.CategoricalDtype):
+            labels = pd.Categorical(labels).as_unordered()
         if self.is_time and pd.api.types.infer_dtype(labels) == "string":
             labels = self._parse(labels, name)
         stamps = self._in_calendar(read_stamps(labels, name))
@@ -232,6 +239,19 @@ _REAL_WORLD = {
 }
 #: 1970 as a Julian day number, which is how cftime counts in those calendars.
 _EPOCH = np.timedelta64(2_440_588, "D")
+
+
+def _codes(categories: pd.Index, labels: Any, name: str) -> Array:
+    values = np.asarray(labels)
+    if values.dtype.kind in "iuf" and categories.dtype.kind not in "iuf":
+        return values.astype(float)  # places between the categories
+    codes = categories.get_indexer(values.ravel()).reshape(values.shape)
+    if (unknown := (codes < 0) & ~pd.isna(values)).any():
+        raise ValueError(
+            f"{name} holds {values[unknown][0]!r}, which is not a category of x. Pass some of "
+            f"{categories[:20].tolist()}."
+        )
+    return np.where(codes < 0, np.nan, codes)
 
 
 def _model_date(text: str, calendar: str) -> Any:

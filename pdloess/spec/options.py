@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,9 @@ from .checks import flag, is_number, one_of, whole_number
 from .durations import DAY, year_length
 from .settings import Settings
 
-#: The name of a column, level or variable, or a value for each row.
-Column: TypeAlias = Hashable | ArrayLike | None
-By: TypeAlias = Column | list[Column]
+#: The name of a column, level or variable, a value for each row, or a function that gives those.
+Column: TypeAlias = Hashable | ArrayLike | Callable[[Any], Any] | None
+By: TypeAlias = Column | list[Column] | Mapping[Any, Any]
 Span: TypeAlias = float | Literal["auto"] | None
 Length: TypeAlias = float | str | timedelta | np.timedelta64 | pd.offsets.BaseOffset
 KernelLike: TypeAlias = str | Callable[[Array], Array]
@@ -68,6 +68,8 @@ class Options:
     period: float | None = None
     #: The periods of the term that is fitted with the curve.
     seasons: tuple[float, ...] = ()
+    #: The rows in the running mean that groups are fitted to.
+    group_window: int = 1
     #: The day, week and year, if x is time.
     calendar: tuple[float, ...] = ()
     errors: Errors = "auto"
@@ -81,16 +83,17 @@ class Options:
         window = self.window
         if isinstance(window, Share):
             # The margin keeps 0.1 * 30 from becoming 4.
-            share = window.span * n
+            share = min(window.span, 1.0) * n
             k = np.ceil(share - 1e-7) if window.rounding == "ceil" else np.floor(share + 1e-7)
-            return Nearest(np.minimum(np.maximum(k, 1).astype(np.int64), n))
+            stretch = float(np.clip(window.span, 1, 1e18)) ** 0.5
+            return Nearest(np.minimum(np.maximum(k, 1).astype(np.int64), n), stretch)
         if isinstance(window, Radius):
             return window
         return Nearest(np.minimum(min(window.k, 2**62), n) if isinstance(window, Count) else n)
 
     def most_rows(self, n: int) -> int:
         """About the most rows that a window in a series of n can hold."""
-        share = self.window.span if isinstance(self.window, Share) else 1.0
+        share = min(self.window.span, 1.0) if isinstance(self.window, Share) else 1.0
         return min(n, self.window.k) if isinstance(self.window, Count) else int(share * n) + 1
 
     @property
@@ -115,6 +118,7 @@ def read_options(
     center: bool,
     cyclic: Length | None,
     season: Length | Sequence[Length] | None,
+    group_window: int | None,
     errors: Errors,
     workers: int | None,
 ) -> Options:
@@ -126,6 +130,7 @@ def read_options(
     shown = _describe(
         degree=degree, kernel=kernel, robust=robust or None, cyclic=cyclic, season=season
     )
+    shown += _describe(group_window=group_window)
     shown += _describe(extrapolate=extrapolate, center=None if center else False, errors=errors)
     options = Options(
         window=_read_window(axis, span, neighbors, bandwidth, rounding),
@@ -139,6 +144,7 @@ def read_options(
         center=flag("center", center),
         period=axis.period,
         seasons=tuple(cycle.period or 0.0 for cycle in axis.seasons(season)),
+        group_window=_read_group_window(group_window, axis),
         calendar=(DAY, 7 * DAY, year_length(axis.calendar)) if axis.is_time else (),
         errors=one_of("errors", errors, ("auto", "independent", "ar1")),
         workers=read_workers(workers),
@@ -157,8 +163,19 @@ def _check_trailing(options: Options) -> None:
         raise ValueError(f"{reason} robust scales by all residuals. Pass robust=False.")
     if options.seasons:
         raise ValueError(f"{reason} season is fitted to all of them. Drop season or center.")
+    if options.group_window > 1:
+        raise ValueError(f"{reason} group_window is centred. Drop group_window or center.")
     if options.period is not None:
         raise ValueError(f"{reason} a cyclic x has no later rows. Drop cyclic or center.")
+
+
+def _read_group_window(rows: int | None, axis: Axis) -> int:
+    rows = 1 if rows is None else whole_number("group_window", rows, 1)
+    if rows % 2 == 0:
+        raise ValueError(f"group_window={rows} has no centre. Pass an odd number of rows.")
+    if rows > 1 and axis.period is not None:
+        raise ValueError("group_window runs along x, which cyclic wraps around. Drop one.")
+    return rows
 
 
 def read_rounds(robust: bool | int, default: int) -> int:
@@ -180,12 +197,14 @@ def _read_window(
         return Count(whole_number("neighbors", neighbors, 1, hint=hint))
     if bandwidth is not None:
         return Radius(axis.length("bandwidth", bandwidth))
-    if span is None or (is_number(span) and 0 < float(span) <= 1):
+    # An integer above 1 is far more likely to be meant as a number of rows.
+    most = 1 if isinstance(span, int | np.integer) else np.finfo(float).max
+    if span is None or (is_number(span) and 0 < float(span) <= most):
         return Share(float(span or DEFAULT_SPAN), rounding)
     if isinstance(span, str) and span == "auto":
         return Auto()
     raise (ValueError if is_number(span) or isinstance(span, str) else TypeError)(
-        f"span={span!r} is not valid. Pass the share of rows in a window, in (0, 1], or "
+        f"span={span!r} is not valid. Pass the share of rows in a window, as a float, or "
         '"auto". For a number of rows use neighbors, and for a distance use bandwidth.'
     )
 

@@ -86,6 +86,8 @@ class Stamps(NamedTuple):
     dates: Array | None = None
     #: The pint unit of numbers.
     unit: Any = None
+    #: The ordered categories whose codes the numbers are.
+    categories: pd.Index | None = None
 
     @property
     def kind(self) -> str:
@@ -93,9 +95,18 @@ class Stamps(NamedTuple):
             return f"dates in the {self.calendar} calendar"
         return {"M": "dates", "m": "durations"}.get(self.values.dtype.kind, "numbers")
 
+    def map(self, select: Callable[[Array], Array]) -> Stamps:
+        dates = None if self.dates is None else select(self.dates)
+        return self._replace(values=select(self.values), dates=dates)
+
     def copy(self) -> Stamps:
-        dates = None if self.dates is None else self.dates.copy()
-        return self._replace(values=self.values.copy(), dates=dates)
+        return self.map(methodcaller("copy"))
+
+    def labels(self) -> Any:
+        """The values in the form that users know. Only 1-D ones can keep a zone."""
+        if self.zone is not None and self.values.ndim == 1:
+            return pd.DatetimeIndex(self.values, tz="UTC").tz_convert(self.zone)
+        return np.ma.getdata(self.values) if self.dates is None else self.dates
 
     def wall_clock(self) -> Array:
         """The values as a clock in their own zone shows them."""
@@ -124,6 +135,9 @@ def read_stamps(values: Any, name: str) -> Stamps:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         coded = pd.Categorical(values)
+        if dtype.ordered:
+            codes = np.where(coded.codes < 0, np.nan, coded.codes)
+            return Stamps(codes, categories=coded.categories)
         return read_stamps(coded.categories.array.take(coded.codes, allow_fill=True), name)
     if isinstance(dtype, pd.PeriodDtype):
         periods = pd.PeriodIndex(values)
@@ -202,5 +216,5 @@ def _integers(read: Callable[[Any], int], dates: Array) -> Array:
 def _not_an_axis(name: str, found: str) -> TypeError:
     return TypeError(
         f"{name} has {found}, but must hold real numbers, dates or durations. Convert text with "
-        "pd.to_datetime or pd.to_numeric, or pass another x."
+        "pd.to_datetime, pd.to_numeric or pd.Categorical(..., ordered=True), or pass another x."
     )

@@ -68,7 +68,7 @@ def test_a_series_argument_is_aligned_by_label(table):
     table = table.reset_index(drop=True)
     expected = table.loess.smooth("temp", x="date", weights="w")
     close(table.loess.smooth("temp", x=table["date"][::-1], weights=table["w"][::-1]), expected)
-    with pytest.raises(ValueError, match=r"weights is a Series whose index does not match"):
+    with pytest.raises(ValueError, match=r"weights has an index that does not match"):
         table.loess.smooth("temp", x="date", weights=table["w"][1:])
 
 

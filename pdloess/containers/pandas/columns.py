@@ -13,6 +13,7 @@ from ...spec import units
 from ...spec.values import float_dtype, holds_numbers, kind_of, real_values
 
 Table: TypeAlias = "pd.Series | pd.DataFrame"
+_NEW = "__pdloess_values__"
 
 
 def is_label(value: Any) -> bool:
@@ -45,13 +46,20 @@ def look_up(table: Table, spec: Any, name: str) -> Any:
         if spec in table.index.names:
             return table.index.get_level_values(spec)
         raise unknown_label(table, spec, name)
-    if isinstance(spec, pd.Series) and not spec.index.equals(table.index):
+    if callable(spec) and isinstance(table, pd.Series):
+        spec = spec(table)
+    elif callable(spec):  # this is how pandas evaluates functions and expressions alike
+        shown = None if hasattr(spec, "__code__") else repr(spec)
+        spec = table.assign(**{_NEW: spec}).iloc[:, -1].rename(shown)
+    if isinstance(spec, pd.Series | pd.DataFrame) and not spec.index.equals(table.index):
         if not (spec.index.is_unique and table.index.isin(spec.index).all()):
             raise ValueError(
-                f"{name} is a Series whose index does not match the data's. Reindex it, or pass "
+                f"{name} has an index that does not match the data's. Reindex it, or pass "
                 "its .to_numpy() to match by position."
             )
         return spec.reindex(table.index)
+    if isinstance(spec, pd.DataFrame) and isinstance(table, pd.DataFrame):
+        return spec
     if np.shape(units.split(spec)[0]) != (len(table),):
         raise ValueError(
             f"{name} has shape {np.shape(spec)}, but the data have {len(table)} rows. Pass one "
@@ -60,10 +68,41 @@ def look_up(table: Table, spec: Any, name: str) -> Any:
     return spec
 
 
+def for_columns(values: Any, chosen: Table, name: str) -> Any:
+    """What `look_up` found; or of a frame, a row for each chosen column."""
+    if not isinstance(values, pd.DataFrame):
+        return values
+    names = pd.Index([chosen.name]) if isinstance(chosen, pd.Series) else chosen.columns
+    if not (
+        values.columns.equals(names) or (values.columns.is_unique and names.isin(values).all())
+    ):
+        raise ValueError(
+            f"{name} is a DataFrame, so it needs one column for each of {names[:20].tolist()}. To "
+            "match by position, rename its columns with .set_axis(..., axis=1)."
+        )
+    if isinstance(chosen, pd.Series):
+        return values[chosen.name]
+    values = values if values.columns.equals(names) else values[names]
+    return values.to_numpy().T
+
+
+def serving(frame: pd.DataFrame, spec: Any, values: Any) -> list[Hashable | None]:
+    """The columns that `spec` stands for, given its `values`."""
+    if callable(spec):
+        return [label for label, column in frame.items() if column.equals(values)]
+    return [label_of(frame, spec)]
+
+
 def unknown_label(table: Table, label: Any, name: str) -> KeyError:
     known = [n for n in table.index.names if n is not None and name != "columns"]
     known += list(table.columns[:20]) if isinstance(table, pd.DataFrame) else []
-    return KeyError(f"{name}={label!r} is not in the data. Pass one of {known}.")
+    remedy = f"Pass one of {known}."
+    if isinstance(table, pd.Series):
+        remedy = (
+            f"A Series knows only its index levels, {known}. Pass {name}=df[{label!r}], or call "
+            ".loess on the DataFrame or its groupby, and name the column there."
+        )
+    return KeyError(f"{name}={label!r} is not in the data. {remedy}")
 
 
 def default_x(table: Table, by_labels: list[Hashable | None], grouped: bool) -> pd.Index:

@@ -14,17 +14,18 @@ from ...spec.values import unmasked
 from ..base import unnamed
 from .columns import Table, has_label, is_label, label_of, look_up, unknown_label
 
+GroupBy = pd.api.typing.DataFrameGroupBy | pd.api.typing.SeriesGroupBy
+
 
 class Grouping:
     def __init__(self, table: Table, by: Any, name: str = "by") -> None:
-        keys = by if isinstance(by, list) else [by]
-        # A list can also hold one key's value for each row.
-        if len(keys) == len(table) > 0 and np.isscalar(keys[0]) and not has_label(table, keys[0]):
-            keys = [np.asarray(by, object)] if isinstance(by, list) else keys
+        grouped = by if isinstance(by, GroupBy) else None
+        self._dropna = grouped is None or grouped.dropna
+        keys = _keys(table, by)
         #: The column or level that each key stands for, if any.
         self.labels: list[Hashable | None] = [label_of(table, key) for key in keys]
         keys = [_Bins(table, key) if isinstance(key, pd.Grouper) else key for key in keys]
-        self.codes, self.keys = _number(table, keys, name)
+        self.codes, self.keys = _number(_group(table, keys, name) if grouped is None else grouped)
         named = [label if isinstance(k, pd.Series) else k for k, label in zip(keys, self.labels)]
         usable = all(callable(key) or (key is not None and is_label(key)) for key in named)
         #: The keys in a form that other data can answer to, if there is one.
@@ -33,20 +34,46 @@ class Grouping:
     def codes_of(self, other: Table) -> Array:
         if self._by is None:
             raise unnamed("by", "Fit with by=<column>")
-        theirs, keys = _number(other, self._by)
+        theirs, keys = _number(_group(other, self._by, "by", self._dropna))
         return np.append(self.keys.get_indexer(keys), -1)[theirs]
 
 
-def _number(table: Table, by: list[Any], name: str = "by") -> tuple[Array, pd.Index]:
-    """Each row's group number, -1 if its key is missing, and the groups' keys in order."""
+def _keys(table: Table, by: Any) -> list[Any]:
+    if isinstance(by, GroupBy):
+        if by.level is not None:
+            levels = by.level if isinstance(by.level, list | tuple) else [by.level]
+            return [pd.Grouper(level=level) for level in levels]
+        # A column that was selected has left the others behind.
+        return [
+            None
+            if isinstance(key, pd.Grouper) and key.key and not has_label(table, key.key)
+            else key
+            for key in _keys(table, by.keys)
+        ]
+    keys = by if isinstance(by, list) else [by]
+    # A list can also hold one key's value for each row.
+    if len(keys) == len(table) > 0 and np.isscalar(keys[0]) and not has_label(table, keys[0]):
+        return [np.asarray(by, object)] if isinstance(by, list) else keys
+    return keys
+
+
+def _group(table: Table, by: list[Any], name: str, dropna: bool = True) -> Any:
     by = [key.of(table) if isinstance(key, _Bins) else unmasked(key) for key in by]
     try:
-        grouped = table.groupby(
-            by if len(by) != 1 else by[0], sort=True, observed=True, dropna=True
-        )
+        return table.groupby(by if len(by) != 1 else by[0], sort=True, observed=True, dropna=dropna)
     except KeyError as error:
         raise unknown_label(table, error.args[0], name) from None
-    return grouped.ngroup().to_numpy(np.int64, na_value=-1), grouped.size().index
+
+
+def _number(grouped: Any) -> tuple[Array, pd.Index]:
+    """Each row's group number, -1 if its key is missing, and the groups' keys in order."""
+    codes, sizes = grouped.ngroup().to_numpy(np.int64, na_value=-1), grouped.size()
+    if isinstance(sizes, pd.DataFrame):  # as_index=False
+        sizes = sizes.set_index(list(sizes.columns[:-1])).iloc[:, 0]
+    if not sizes.all():  # empty bins or categories
+        codes = np.append(np.cumsum(np.bincount(codes[codes >= 0]) > 0) - 1, -1)[codes]
+        sizes = sizes[sizes > 0]
+    return codes, sizes.index
 
 
 class _Bins:

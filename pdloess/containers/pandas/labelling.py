@@ -31,6 +31,10 @@ def product(outer: pd.Index, inner: pd.Index) -> pd.MultiIndex:
     )
 
 
+def beside(left: pd.Index, right: pd.Index) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([*_levels(left), right])
+
+
 def _levels(index: pd.Index) -> list[pd.Index]:
     return [index.get_level_values(level) for level in range(index.nlevels)]
 

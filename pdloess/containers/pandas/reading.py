@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,19 @@ from ...spec.axis import Axis
 from ...spec.options import Column
 from ...spec.values import Stamps, read_stamps, real_values
 from ..base import Container, Like, Per, Roles, Site, Variable, unnamed
+from ..grids import Grid
 from . import columns as find
 from .columns import Table
 from .grouping import Grouping
-from .labelling import Columns, PandasSite, PassedThrough, product
+from .labelling import Columns, PandasSite, PassedThrough, beside, product
+
+#: What a function or expression raises for a column that is not there.
+_ABSENT = KeyError, AttributeError, ValueError
 
 
 class PandasContainer(Container[Like, pd.DataFrame]):
+    labels_each_cell = False
+
     def __init__(self, table: Table, columns: Any, roles: Roles, own: bool = False) -> None:
         x, weights = roles.x, roles.weights
         self.grouping = grouping = None if roles.by is None else Grouping(table, roles.by)
@@ -32,38 +39,42 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             x_values = find.default_x(table, by_labels, bool(by_labels))
         else:
             x_values = find.look_up(table, x, "x")
-        self.x_name = getattr(x_values, "name", None)
+        w_values = None if weights is None else find.look_up(table, weights, "weights")
+        self.x_name = (
+            None if isinstance(x_values, pd.DataFrame) else getattr(x_values, "name", None)
+        )
         #: What to look up on other data. Derived values keep a name too, so that is not enough.
-        self.x_label = self.x_name if self.x_is_index else find.label_of(table, x)
-        self.weights_label = find.label_of(table, weights)
+        self.x_key = self.x_name if self.x_is_index else _key(table, x)
+        self.weights_key = _key(table, weights)
+
+        chosen, passed = table, None
+        is_whole_frame = isinstance(table, pd.DataFrame) and columns is None
+        if is_whole_frame:
+            roles_of = find.serving(table, x, x_values) + find.serving(table, weights, w_values)
+            reserved = [label for label in (*roles_of, *by_labels) if label is not None]
+            positions = find.smoothable(table, reserved)
+            if len(positions) < table.shape[1]:
+                chosen, passed = table.iloc[:, positions], PassedThrough.of(table, positions, own)
+        elif columns is not None:
+            chosen = find.select(table, columns)
+
+        x_values = find.for_columns(x_values, chosen, "x")
         stamps = read_stamps(x_values, "The index, which is x," if x is None else "x")
         self._stamps = stamps.copy() if own else stamps
         self.axis = Axis.of(stamps, roles.cyclic)
-        layout = self._layout(
-            self._stamps, None if grouping is None else grouping.codes, table, weights
-        )
-
+        codes = None if grouping is None else grouping.codes
+        layout = self._layout(self._stamps, codes, find.for_columns(w_values, chosen, "weights"))
         time = find.time_index(table) if roles.x is not None or table.index.nlevels > 1 else None
         layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), time)
         layout = layout if sets is None else layout.replace({"replicates": sets.codes})
 
         self.index = table.index.copy(deep=True) if own else table.index
         attrs = copy.deepcopy(table.attrs) if table.attrs else {}
-        is_whole_frame, passed = isinstance(table, pd.DataFrame) and columns is None, None
-        if is_whole_frame:
-            reserved = [find.label_of(table, x), self.weights_label, *by_labels]
-            positions = find.smoothable(table, [label for label in reserved if label is not None])
-            if len(positions) < table.shape[1]:
-                passed = PassedThrough.of(table, positions, own)
-                table = table.iloc[:, positions]
-        elif columns is not None:
-            table = find.select(table, columns)
-
-        if isinstance(table, pd.Series):
-            y = real_values(table, "y" if table.name is None else f"Column {table.name!r}")
-            names, families = [table.name], [(find.result_dtype(table.dtype), np.zeros(1, int))]
+        if isinstance(chosen, pd.Series):
+            y = real_values(chosen, "y" if chosen.name is None else f"Column {chosen.name!r}")
+            names, families = [chosen.name], [(find.result_dtype(chosen.dtype), np.zeros(1, int))]
         else:
-            names, (y, families) = table.columns.copy(), find.block_values(table)
+            names, (y, families) = chosen.columns.copy(), find.block_values(chosen)
         self.columns = Columns(names, families, attrs, self.axis, is_whole_frame, passed)
         self.variables = [Variable(y, layout).owned(own)]
 
@@ -71,9 +82,30 @@ class PandasContainer(Container[Like, pd.DataFrame]):
     def groups(self) -> pd.Index | None:
         return None if self.grouping is None else self.grouping.keys
 
-    def _layout(self, stamps: Stamps, codes: Array | None, table: Table, weights: Column) -> Layout:
-        if weights is not None:
-            weights = real_values(find.look_up(table, weights, "weights"), "weights")
+    @property
+    def names(self) -> pd.Index:
+        return pd.Index(self.columns.names, tupleize_cols=False)
+
+    def only(self, name: int | None, group: int | None) -> PandasContainer[Any]:
+        one, columns, (y, layout) = copy.copy(self), self.columns, self.variables[0]
+        if group is not None:
+            variable, rows = self.variables[0].group(group)
+            one.variables, one.grouping, one.index = [variable], None, self.index[rows]
+            one._stamps = self._stamps.map(lambda values: values[..., rows])
+            if (passed := columns.passed) is not None:
+                one.columns = columns._replace(passed=passed._replace(kept=passed.kept.iloc[rows]))
+        elif not columns.is_series:
+            own = {field: array[name] for field, array in layout.fields().items() if array.ndim > 1}
+            one.variables = [Variable(y[name], layout.replace(own))]
+            one._stamps = self._stamps.map(
+                lambda values: values[name] if "whole" in own else values
+            )
+            family = [(dtype, np.zeros(1, int)) for dtype, js in columns.families if name in js]
+            one.columns = Columns([self.names[name]], family, columns.attrs, self.axis, False, None)
+        return one
+
+    def _layout(self, stamps: Stamps, codes: Array | None, weights: Any) -> Layout:
+        weights = None if weights is None else real_values(weights, "weights")
         count = 1 if self.groups is None else len(self.groups)
         return Layout(self.axis.ticks(stamps), codes, count, weights)
 
@@ -84,6 +116,11 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             return PandasSite(
                 self.columns, None, self.columns.series_index(self.groups), per_series=True
             )
+        if isinstance(at, Grid):
+            index = pd.Index(at.stamps.map(np.ravel).labels(), name=self.x_name)
+            if self.groups is not None:
+                index = beside(self.groups.repeat(at.stamps.values.shape[-1]), index)
+            return PandasSite(self.columns, at.layout(self), index)
         # Numbers cannot be values of a time axis, so such a Series is other data.
         is_data = isinstance(at, pd.Series) and self.axis.is_time and at.dtype.kind in "iuf"
         if is_data or isinstance(at, pd.DataFrame):
@@ -96,17 +133,21 @@ class PandasContainer(Container[Like, pd.DataFrame]):
         return PandasSite(self.columns, layout, index)
 
     def _other_layout(self, other: Table, weights: bool) -> Layout:
-        named = self.x_label is not None and find.has_label(other, self.x_label)
-        if self.x_is_index and other.index.nlevels == 1 and not named:
+        def has(key: Any) -> bool:
+            return callable(key) or (key is not None and find.has_label(other, key))
+
+        if self.x_is_index and other.index.nlevels == 1 and not has(self.x_key):
             x = other.index
-        elif self.x_label is not None:
-            x = find.look_up(other, self.x_label, "x")
+        elif self.x_key is not None:
+            x = find.look_up(other, self.x_key, "x")
         else:
             raise unnamed("x", "Fit with x=<column>")
-        label = self.weights_label
-        label = label if weights and label is not None and find.has_label(other, label) else None
+        found = None
+        if weights and has(self.weights_key):
+            with suppress(*_ABSENT if callable(self.weights_key) else ()):
+                found = find.look_up(other, self.weights_key, "weights")
         codes = None if self.grouping is None else self.grouping.codes_of(other)
-        return self._layout(self.axis.read(x, "at")[0], codes, other, label)
+        return self._layout(self.axis.read(x, "at")[0], codes, found)
 
     def stamps(self, variable: int = 0) -> Stamps:
         return self._stamps
@@ -121,3 +162,7 @@ class PandasContainer(Container[Like, pd.DataFrame]):
 
     def selection_hint(self) -> str:
         return "Select fewer columns or groups, as in df[df[key].isin([...])], and fit again"
+
+
+def _key(table: Table, spec: Column) -> Any:
+    return spec if callable(spec) else find.label_of(table, spec)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,16 +14,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...engine.caching import cached
 from ...engine.segments import Array
 from ...fitting.layout import Layout, is_lazy
 from ...spec import units
 from ...spec.axis import Axis, Ticks
 from ...spec.checks import flag
 from ...spec.values import Stamps, check_real, read_stamps, real_values
-from ..base import Container, Like, Per, Roles, Site, Variable, factorize, unnamed
+from ..base import Container, Like, Per, Roles, Site, Variable, unnamed
+from ..grids import Grid
 from . import metadata
 from . import variables as find
+from .grouping import Grouping
 from .labelling import ONLY, Source, XarraySite, detached
 from .variables import Labelled
 
@@ -49,12 +52,13 @@ class XarrayContainer(Container[Like, xr.Dataset]):
             )
         #: The dimensions that together make the last axis.
         self.along = {d: data.sizes[d] for d in (dim, *pooled)}
-        given = {"x": dim if roles.x is None else roles.x, "by": roles.by, "weights": roles.weights}
+        self.grouping = None if roles.by is None else Grouping(data, self.along, roles.by, own)
+        given = {"x": dim if roles.x is None else roles.x, "weights": roles.weights}
         specs = {role: spec for role, spec in given.items() if spec is not None}
         found = {role: find.look_up(data, dim, spec, role) for role, spec in specs.items()}
         #: The name under which other data hold each of these, or None if there is none.
         self.keys = {role: find.key_of(data, spec) for role, spec in specs.items()}
-        self.x_name, self.by_name = found["x"].name, getattr(found.get("by"), "name", None)
+        self.x_name = found["x"].name
         self.found = {role: find.decoded(array.variable) for role, array in found.items()}
         if own:
             self.found = {role: detached(variable) for role, variable in self.found.items()}
@@ -63,7 +67,10 @@ class XarrayContainer(Container[Like, xr.Dataset]):
 
         is_array = isinstance(data, xr.DataArray)
         dataset = data.to_dataset(name=ONLY) if isinstance(data, xr.DataArray) else data
-        names = [ONLY] if is_array else find.smoothable(dataset, dim, self.keys.values())
+        reserved = [find.key_of(data, found[r]) if callable(k) else k for r, k in self.keys.items()]
+        reserved += self.grouping.names if self.grouping else []
+        names = [ONLY] if is_array else find.smoothable(dataset, dim, reserved)
+        find.check_some(names, dataset, dim)
         ys = {name: find.decoded(dataset.variables[name]) for name in names}
         if own:
             dataset = detached(dataset.assign(ys))
@@ -81,15 +88,7 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         numbers, unit = units.split(find.aligned(x, self.cells[0], self.along))
         sample = read_stamps(np.empty(0, x.dtype) if is_lazy(numbers) else numbers, "x")
         self.axis = Axis.of(sample._replace(unit=unit), roles.cyclic, x.attrs.get("units"))
-        by, codes, count = self.found.get("by"), None, None
-        if by is not None and by.chunks is not None:
-            codes = (
-                find.aligned(by, (), self.along)
-                .rechunk(-1)
-                .map_blocks(_codes, meta=np.empty(0, np.int64))
-            )
-        elif by is not None:
-            codes, count = self._factorized[0], len(self._factorized[1])
+        codes, count = (None, None) if self.grouping is None else self.grouping.codes()
         time, sets = find.increasing(data, dim) if roles.x is not None else None, None
         if pooled:
             members = math.prod(self.along.values()) // max(data.sizes[dim], 1)
@@ -117,19 +116,38 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         keep_attrs = flag("keep_attrs", keep_attrs)
         self.source = Source(dataset, ys, y_units, list(self.along), self.axis, name, keep_attrs)
 
-    @cached
-    def _factorized(self) -> tuple[Array, pd.Index]:
-        return factorize(find.aligned(self.found["by"].compute(), (), self.along), self.by_name)
-
     @property
     def groups(self) -> pd.Index | None:
-        """Lazy keys are computed, so ask only to label results with them."""
-        return self._factorized[1] if "by" in self.found else None
+        return None if self.grouping is None else self.grouping.keys
+
+    @property
+    def names(self) -> pd.Index:
+        return pd.Index([name for name in self.source.ys if name != ONLY], tupleize_cols=False)
+
+    def only(self, name: int | None, group: int | None) -> XarrayContainer[Any]:
+        one, source = copy.copy(self), self.source
+        if name is not None:
+            label = self.names[name]
+            one.variables, one.cells = [self.variables[name]], [self.cells[name]]
+            one.source = source._replace(
+                dataset=source.dataset[label].to_dataset(name=ONLY),
+                ys={ONLY: source.ys[label]},
+                units=[source.units[name]],
+                name=label,
+            )
+        elif group is not None:
+            one.variables, positions = zip(*(variable.group(group) for variable in self.variables))
+            members = math.prod(self.along.values()) // self.along[self.dim]
+            rows = {self.dim: positions[0][::members] // members}
+            one.grouping, one.along = None, self.along | {self.dim: len(rows[self.dim])}
+            one.found = {role: variable.isel(rows) for role, variable in self.found.items()}
+            one.source = source._replace(dataset=source.dataset.isel(rows))
+        return one
 
     def _for_each_variable(
         self, layout: Callable[[Sequence[Hashable]], Layout], found: dict[str, xr.Variable]
     ) -> list[Layout]:
-        if all(variable.ndim == 1 for variable in found.values()):
+        if not any(self._is_cell(d) for variable in found.values() for d in variable.dims):
             return [layout(())] * len(self.cells)
         return [layout(cells) for cells in self.cells]
 
@@ -140,39 +158,52 @@ class XarrayContainer(Container[Like, xr.Dataset]):
             return XarraySite(source, nowhere, self.along, None)
         cells = data.drop_vars(list(data)).drop_dims(list(self.along), errors="ignore")
         if isinstance(at, xr.Dataset) or (isinstance(at, xr.DataArray) and self._is_data(at)):
-            return self._other_site(at, cells, self._look_up_on(at, weights))
-        # The result can be put beside such values, unless they are to replace its coordinate.
-        if isinstance(at, xr.DataArray) and at.ndim and self.groups is None:
-            pointwise = self.x_name not in at.dims
-            if (
-                pointwise
-                and len(
-                    new := [d for d in at.dims if d not in cells.dims and d not in self.cells[0]]
-                )
-                == 1
-            ):
-                return self._other_site(at, cells, (new[0], {"x": at.variable}))
+            return self._other_site(at, cells, *self._look_up_on(at, weights))
+        coords = {} if self.grouping is None else self.grouping.coords()
+        sizes = {name: coord.size for name, coord in coords.items()}
+        if isinstance(at, xr.DataArray) and self._keeps_labels(at):
+            sizes |= {d: size for d, size in at.sizes.items() if not self._is_cell(d)}
+            return self._other_site(at, cells.assign_coords(coords), sizes, {"x": at.variable})
 
-        coords: dict[Hashable, xr.Variable] = {}
         layout = None
-        if (groups := self.groups) is not None:
-            name = "group" if groups.name in (None, dim) else groups.name
-            coords[name] = xr.Variable([name], groups.to_numpy())
         if at is not Per.SERIES:
-            if isinstance(at, xr.DataArray):
-                at = at.data if at.ndim != 1 else find.aligned(at.variable.compute(), (), at.sizes)
-            layout, labels = self.layout_at(at)
             name = dim if self.x_name in (None, *data, *coords) else self.x_name
+            if isinstance(at, Grid):
+                layout, (dims, labels) = at.layout(self), self._grid_labels(at, name, sizes)
+            else:
+                if isinstance(at, xr.DataArray):
+                    at = find.aligned(at.variable.compute(), (), at.sizes)
+                (layout, labels), dims = self.layout_at(at), [name]
             attrs = {k: v for k, v in self.found["x"].attrs.items() if k not in _OF_OWN_X}
             if self.axis.unit is not None:
                 attrs["units"] = str(self.axis.unit)
-            coords[name] = xr.Variable([name], labels, attrs)
-        sizes = {name: coord.size for name, coord in coords.items()}
+            coords[name] = xr.Variable(dims, labels, attrs)
+            sizes[dims[-1]] = coords[name].shape[-1]
         return XarraySite(source, [layout] * len(nowhere), sizes, cells.assign_coords(coords))
+
+    def _grid_labels(
+        self, grid: Grid, name: Hashable, groups: dict[Hashable, int]
+    ) -> tuple[list[Hashable], Any]:
+        """x itself is the dimension if all series agree on it, and else a coordinate."""
+        values = grid.stamps.values
+        if values.ndim == 2 and (values == values[0]).all():
+            return [name], grid.stamps.map(lambda table: table[0]).labels()
+        shape = (*values.shape[:-2], *groups.values(), -1)
+        dims = [*self.cells[0][: values.ndim - 2], *groups, "grid"]
+        return dims, grid.stamps.map(lambda table: table.reshape(shape)).labels()
+
+    def _is_cell(self, dim: Hashable) -> bool:
+        return any(dim in cells for cells in self.cells)
+
+    def _keeps_labels(self, at: xr.DataArray) -> bool:
+        """Values of x label the result if they replace its coordinate, or follow group keys."""
+        if at.ndim != 1 or self._is_cell(at.dims[0]):
+            return at.ndim > 0
+        return self.grouping is None and self.x_name not in at.dims
 
     def _is_data(self, at: xr.DataArray) -> bool:
         """Whether `at` is other data rather than values of x, as ``da.time + offset`` is."""
-        name = self.x_name
+        name = self.dim if callable(self.keys["x"]) else self.x_name
         if at.ndim == 0 or (name not in at.coords and name not in at.dims):
             return False
         looks_like_x = at.name == name or at.dtype.kind in "MO"
@@ -180,36 +211,47 @@ class XarrayContainer(Container[Like, xr.Dataset]):
 
     def _look_up_on(
         self, other: Labelled, weights: bool
-    ) -> tuple[Hashable, dict[str, xr.Variable]]:
-        """The dimension that takes the place of the fit's, and x, `by` and weights along it."""
+    ) -> tuple[dict[Hashable, int], dict[str, xr.Variable]]:
+        """The dimension that takes the place of the fit's, and x, groups and weights along it."""
         keys = dict(self.keys)
         key = keys.pop("weights", None)
         if weights and key in (other.variables if isinstance(other, xr.Dataset) else other.coords):
             keys["weights"] = key
-        if nameless := [role for role, key in keys.items() if key is None]:
-            raise unnamed(nameless[0], "Assign it as a coordinate and fit with its name")
+        elif weights and callable(key):
+            with suppress(KeyError, AttributeError):  # a function of what is not there
+                keys["weights"] = key(other)
+        if keys["x"] is None:
+            raise unnamed("x", "Assign it as a coordinate and fit with its name")
         dim, name = self.dim, keys["x"]
         if name in other.coords and other[name].ndim == 1:
             dim = other[name].dims[0]
         elif name == dim and dim in self.source.dataset.coords:
             raise KeyError(f"at has no coordinate {name!r}. Assign one, or pass values of x as at.")
-        found = {role: find.look_up(other, dim, key, role) for role, key in keys.items()}
-        return dim, {role: find.decoded(array.variable) for role, array in found.items()}
+        arrays = {role: find.look_up(other, dim, key, role) for role, key in keys.items()}
+        found = {role: find.decoded(array.variable) for role, array in arrays.items()}
+        if self.grouping is not None:
+            found["by"] = xr.Variable([dim], self.grouping.codes_of(other, dim))
+        return {dim: other.sizes[dim]}, found
 
     def _other_site(
-        self, other: Labelled, cells: xr.Dataset, along: tuple[Hashable, dict[str, xr.Variable]]
+        self,
+        other: Labelled,
+        cells: xr.Dataset,
+        sizes: dict[Hashable, int],
+        found: dict[str, xr.Variable],
     ) -> Site:
+        """Without group numbers in `found`, the first of `sizes` are those of the groups."""
         find.check_aligned(cells, other, "at")
-        (dim, found), codes, count = along, None, 1
-        sizes = {dim: other.sizes[dim]}
         for own in self.cells:
             for variable in found.values():
-                find.check_within("at", variable.dims, "the fit", [*own, dim])
+                find.check_within("at", variable.dims, "the fit", [*own, *sizes])
         if found["x"].dtype == object:
             found["x"] = found["x"].compute()
-        if (groups := self.groups) is not None:
-            keys = find.aligned(found["by"].compute(), (), sizes)
-            codes, count = groups.get_indexer(keys), len(groups)
+        codes, count = None, 1 if self.groups is None else len(self.groups)
+        if "by" in found:
+            codes = found["by"].to_numpy()
+        elif self.groups is not None:
+            codes = np.repeat(np.arange(count), math.prod(sizes.values()) // max(count, 1))
 
         def layout(own: Sequence[Hashable]) -> Layout:
             x = _ticks(self.axis, find.aligned(found["x"], own, sizes))
@@ -270,7 +312,3 @@ def _ticks(axis: Axis, values: Any) -> Ticks:
 def _block_ticks(values: Array, axis: Axis, part: int) -> Array:
     found = _ticks(axis, values)[part]
     return np.reshape(np.zeros(values.shape) if found is None else found, values.shape)
-
-
-def _codes(keys: Array) -> Array:
-    return factorize(keys)[0]

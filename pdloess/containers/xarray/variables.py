@@ -32,6 +32,7 @@ def choose_dim(data: Labelled, dim: Any) -> Hashable:
 
 def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray:
     """The array that `spec` names or is, checked to line up with `data` along `dim`."""
+    spec = spec(data) if callable(spec) else spec
     if isinstance(spec, xr.DataArray):
         array = spec
         check_aligned(data, array, name)
@@ -79,17 +80,19 @@ def check_within(
 def smoothable(data: xr.Dataset, dim: Hashable, reserved: Collection[Any]) -> list[Hashable]:
     """The variables that a call on a Dataset smooths."""
     passed = {*reserved, *describing(data)}
-    names = [
+    return [
         name
         for name, variable in data.items()
         if name not in passed and dim in variable.dims and variable.dtype.kind in "iufc"
     ]
+
+
+def check_some(names: Sequence[Hashable], data: xr.Dataset, dim: Hashable) -> None:
     if not names:
         raise ValueError(
             f"None of the variables {list(data)} is left with numbers to smooth along {dim!r}. "
             "Pass another dim, or convert numbers stored as text with .astype(float)."
         )
-    return names
 
 
 def key_of(data: Labelled, spec: Any) -> Hashable | None:
@@ -126,7 +129,7 @@ def aligned(variable: xr.Variable, cells: Sequence[Hashable], along: Mapping[Has
     """
     dims, length = list(along), math.prod(along.values())
     plain = isinstance(variable.dtype, np.dtype) and variable.dtype != object
-    if variable.dims == (dims[0],) and not plain and variable.chunks is None:
+    if len(dims) > 0 and variable.dims == (dims[0],) and not plain and variable.chunks is None:
         return variable.to_index().repeat(length // max(variable.size, 1))
     cells = cells if set(variable.dims) - set(dims) else ()
     if variable.dims != (*cells, *dims):
@@ -135,7 +138,7 @@ def aligned(variable: xr.Variable, cells: Sequence[Hashable], along: Mapping[Has
         values = variable.to_numpy()
     else:
         values = variable.data
-    return values.reshape((*values.shape[: len(cells)], length)) if dims[1:] else values
+    return values.reshape((*values.shape[: len(cells)], length)) if len(dims) != 1 else values
 
 
 def increasing(data: Labelled, dim: Hashable) -> Array | None:

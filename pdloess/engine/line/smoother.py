@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import scratch
 from ..caching import cached
+from ..kernels import KERNELS
 from ..routes import Method, Route
 from ..segments import Array, Points, offsets_of, ranges
 from ..terms import Local, Rows, Variant, Wanted
@@ -39,16 +41,19 @@ class Smoother:
     @cached
     def _alike(self) -> int:
         """The number of series if all have the same x and window, or else 1."""
-        count, ks = len(self.rows.counts), self.window if isinstance(self.window, Nearest) else ()
+        count, ks = len(self.rows.counts), self.window[:1] * isinstance(self.window, Nearest)
         same = count > 1 and all(_repeats(a, count) for a in (self.rows.counts, *ks, self.rows.x))
         return count if same else 1
 
     def windows(self, targets: Points) -> Windows:
         method, window, alike = self.method, self.window, self._alike
         if alike > 1 and _repeats(targets.counts, alike) and _repeats(targets.x, alike):
-            window = Nearest(window.k[:1]) if isinstance(window, Nearest) else window
+            window = window._replace(k=window.k[:1]) if isinstance(window, Nearest) else window
             first = Smoother(self.rows.first(), method, window).windows(targets.first())
             return first.repeated(targets.x, self.unrolled.starts)
+        stretch = window.stretch if isinstance(window, Nearest) else 1.0
+        if stretch > 1:  # the furthest rows will lie inside
+            method = replace(method, kernel=KERNELS["uniform"])
         if method.compiled:
             from . import search as compiled
 
@@ -57,6 +62,8 @@ class Smoother:
             windows = search(self.unrolled, targets, window, method)
         if method.period is not None:
             cycles.count_once(windows, targets, self.rows, self.unrolled, method.period)
+        if stretch > 1:
+            windows.h[:] *= stretch
         if isinstance(window, Nearest) and not method.polynomial and method.kernel(_ONE)[0] == 0:
             # Only by trying it can we tell that a callable kernel vanishes on a whole window.
             weight = self.fit(windows, self.rows.x, None, Wanted(weight=True)).weight

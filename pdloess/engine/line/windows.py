@@ -19,6 +19,8 @@ class Nearest(NamedTuple):
     """The k nearest rows, with a k for each series."""
 
     k: Array
+    #: If k is all rows, h may be this many times the distance to the furthest.
+    stretch: float = 1.0
 
 
 class Radius(NamedTuple):
