@@ -36,7 +36,7 @@ degree : int, default 2
     The degree of the local polynomial, from 0 to 3.
 kernel : str or callable, default "tricube"
     ``"tricube"``, ``"biweight"``, ``"epanechnikov"``, ``"triangular"``, ``"uniform"``,
-    ``"gaussian"``, or a vectorised function of u in [0, 1]. The last two cost time in proportion
+    ``"gaussian"``, or a vectorised function of u in [0, 1]. A function costs time in proportion
     to the window's rows, for each row.
 robust : bool or int, default False
     Rounds of reweighting against outliers. True means 3.

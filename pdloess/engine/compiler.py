@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib
 import os
 import sys
 import threading
 from functools import cache
+from pathlib import Path
 
 #: Why Numba is not used, once it has failed.
 failures: list[str] = []
@@ -28,13 +30,29 @@ def load() -> bool:
 
 
 @cache
+def fingerprint() -> str:
+    """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    # Nor does it notice that bounds checks were switched on.
+    return digest.hexdigest()[:10] + os.environ.get("NUMBA_BOUNDSCHECK", "")
+
+
+@cache
+def is_on_disk(code: int) -> bool:
+    """Whether an earlier process has left a kernel of this variant in the usual folder."""
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent)
+    return any(folder.rglob(f"*_{code}_{fingerprint()}*.nbi"))
+
+
+@cache
 def _import_kernels() -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=_acquire, after_in_parent=_release, after_in_child=_release)
     with _locks[0]:
         try:
             _locks.append(importlib.import_module("numba.core.compiler_lock").global_compiler_lock)
-            for module in ("search", "stack", "refit", "shared", "weigh"):
+            for module in ("search", "masked", "refit", "shared", "weigh"):
                 importlib.import_module(f".line.{module}", __package__)
         except Exception as error:
             raise CompilerError(repr(error)) from error

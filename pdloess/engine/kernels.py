@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from math import comb
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 
 from .polynomials import Polynomial, Value, powers
 from .segments import Array
@@ -42,6 +44,11 @@ class PolynomialKernel(NamedTuple):
         """The sum of the sizes of the terms at u, which is what rounding errors scale with."""
         return powers(1.0 + powers(u, self.power + 1)[-1], self.exponent + 1)[-1]
 
+    def terms(self) -> dict[int, float]:
+        """The coefficient of each power of u."""
+        count = self.exponent
+        return {i * self.power: (-1.0) ** i * comb(count, i) for i in range(count + 1)}
+
     def expand(self, slope: Value, intercept: Value) -> tuple[Polynomial, Polynomial]:
         """The even and odd parts of the kernel in v = slope * t + intercept, as polynomials in t.
 
@@ -49,14 +56,49 @@ class PolynomialKernel(NamedTuple):
         """
         slopes, intercepts = powers(slope, self.degree + 1), powers(intercept, self.degree + 1)
         parts: tuple[Polynomial, Polynomial] = ([0.0], [0.0])
-        for i in range(self.exponent + 1):
-            p = i * self.power
+        for p, factor in self.terms().items():
             part = parts[p % 2]
             part += [0.0] * (p + 1 - len(part))
             for m in range(p + 1):
-                part[m] += (-1.0) ** i * comb(self.exponent, i) * comb(p, m) * intercepts[p - m]
+                part[m] += factor * comb(p, m) * intercepts[p - m]
         even, odd = ([c * s for c, s in zip(part, slopes)] for part in parts)
         return even, odd
+
+
+class GaussianKernel(PolynomialKernel):
+    """``exp(-(2.5 u) ** 2 / 2) ** exponent``, with `power` 0.
+
+    Compiled routes use its Chebyshev interpolant in ``u ** 2``, which is within 10 ** -11 of it on
+    [0, 1], and within 2 * 10 ** -10 for the square that variances need.
+    """
+
+    @property
+    def degree(self) -> int:
+        return 20 + 4 * self.exponent
+
+    @property
+    def closed(self) -> bool:
+        return True
+
+    def squared(self) -> GaussianKernel:
+        return GaussianKernel(0, 2)
+
+    def __call__(self, u: Value) -> Value:
+        if isinstance(u, np.ndarray):
+            return np.exp(-3.125 * self.exponent * u * u)
+        return _even_polynomial(list(self.terms().values()), u)
+
+    def magnitude(self, u: Value) -> Value:
+        return _even_polynomial([abs(c) for c in self.terms().values()], u)
+
+    def terms(self) -> dict[int, float]:
+        series = Chebyshev.interpolate(lambda s: self(np.sqrt(s)), self.degree // 2, (0, 1))
+        coefficients = series.convert(kind=np.polynomial.Polynomial).coef
+        return {2 * j: float(c) for j, c in enumerate(coefficients)}
+
+
+def _even_polynomial(coefficients: list[float], u: Value) -> Value:
+    return reduce(lambda total, c: total * (u * u) + c, coefficients[::-1])
 
 
 class CallableKernel(NamedTuple):
@@ -76,10 +118,6 @@ class CallableKernel(NamedTuple):
         return weights.reshape(u.shape)
 
 
-def _gaussian(u: Array) -> Array:
-    return np.exp(-(2.5**2 / 2) * u * u)
-
-
 Kernel: TypeAlias = PolynomialKernel | CallableKernel
 
 KERNELS: dict[str, Kernel] = {
@@ -88,5 +126,5 @@ KERNELS: dict[str, Kernel] = {
     "epanechnikov": PolynomialKernel(2, 1),
     "triangular": PolynomialKernel(1, 1),
     "uniform": PolynomialKernel(1, 0),
-    "gaussian": CallableKernel(_gaussian),
+    "gaussian": GaussianKernel(0, 1),
 }

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from . import compiler
 from .kernels import Kernel, PolynomialKernel
+from .terms import Variant
 
 Engine: TypeAlias = Literal["auto", "numpy", "numba"]
 
@@ -70,18 +71,30 @@ def choose_route(shape: Shape) -> Route:
     return Route.STACK if stacked else Route.SWEEP
 
 
-#: Up to this many values times window rows, a call does not wait for the compiler...
-_SMALL_WORK = 2**16
-#: ...unless the process has made this many such calls, and so is likely to make more.
-_SMALL_CALLS = 30
-_calls: Counter[Hashable] = Counter()
+#: NumPy takes about as long as compiling for this many values times window rows, and as long as
+#: a call's own overhead for this many.
+_COMPILE_WORK, _SMALL_WORK = 6 * 10**8, 2**16
+#: A process that has made this many calls, or one on this many values, is likely to make more.
+_MANY_CALLS, _MANY_VALUES = 100, 2**15
+_spent: Counter[Hashable] = Counter()
 
 
-def worth_compiling(engine: Engine, work: int, variant: Hashable) -> bool:
-    """Whether a call uses compiled code. For "auto", once that is so for a variant it stays so."""
-    if engine == "auto":
-        _calls[variant] += _SMALL_CALLS + 1 if work > _SMALL_WORK else 1
-    wanted = engine == "numba" or (engine == "auto" and _calls[variant] > _SMALL_CALLS)
+def worth_compiling(engine: Engine, values: int, rows: int, kernel: Kernel, degree: int) -> bool:
+    """Whether a call uses compiled code. For "auto", once that is so for a variant it stays so.
+
+    `rows` is how many NumPy would weigh for each value, in all passes. It is time to compile
+    once NumPy has taken as long as that will, which never costs over twice the best choice.
+    """
+    named = kernel if isinstance(kernel, PolynomialKernel) else None
+    if engine == "auto" and _spent[named, degree] < _COMPILE_WORK:
+        code = 0 if named is None else Variant(named, degree, False).code
+        work = values * rows
+        at_once = values > _MANY_VALUES or work > _COMPILE_WORK // 6
+        at_once = at_once or (work > _SMALL_WORK and compiler.is_on_disk(code))
+        _spent[named, degree] += (
+            _COMPILE_WORK if at_once else max(work, _COMPILE_WORK // _MANY_CALLS)
+        )
+    wanted = engine == "numba" or (engine == "auto" and _spent[named, degree] >= _COMPILE_WORK)
     return wanted and compiler.load()
 
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from . import scratch
-from .kernels import PolynomialKernel
+from .kernels import GaussianKernel, PolynomialKernel
 from .polynomials import Polynomial, Value, dot
 from .segments import Array, Field
 
@@ -49,12 +49,13 @@ class Variant(NamedTuple):
 
     @property
     def code(self) -> int:
-        return int(f"{self.kernel.power}{self.kernel.exponent}{self.degree}{self.variance:d}")
+        return int(f"1{self.kernel.power}{self.kernel.exponent}{self.degree}{self.variance:d}")
 
     @classmethod
     def decode(cls, code: int) -> Variant:
-        power, exponent, degree, variance = map(int, str(code))
-        return cls(PolynomialKernel(power, exponent), degree, bool(variance))
+        power, exponent, degree, variance = map(int, str(code)[1:])
+        kind = PolynomialKernel if power else GaussianKernel
+        return cls(kind(power, exponent), degree, bool(variance))
 
 
 class Local(NamedTuple, Generic[Field]):

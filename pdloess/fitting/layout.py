@@ -264,9 +264,13 @@ def _sort_codes(codes: Array) -> Array | None:
     """The stable order of `codes`, or None if they are in order."""
     if (codes[1:] >= codes[:-1]).all():
         return None
-    # NumPy sorts 16-bit keys by radix, in linear time.
-    shifts = range(0, int(codes.max()).bit_length(), 16)
-    return np.lexsort([(codes >> shift if shift else codes).astype(np.uint16) for shift in shifts])
+    # With its position in the low bits, a plain vectorised sort of each code is stable.
+    bits = len(codes).bit_length()
+    keys = np.left_shift(codes, bits, dtype=np.int64)
+    keys |= np.arange(len(codes))
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys
 
 
 def _sort(x: Array, codes: Array | None, offsets: Array) -> tuple[Array | None, Array]:

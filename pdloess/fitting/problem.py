@@ -12,13 +12,12 @@ from numpy.typing import DTypeLike
 from ..engine import threads
 from ..engine.caching import cached
 from ..engine.compiler import CompilerError, failures
-from ..engine.kernels import PolynomialKernel
 from ..engine.line.windows import MAX_ROWS
 from ..engine.routes import Method, Route, worth_compiling
 from ..engine.segments import Array, Points, runs, slices
 from ..spec.axis import Ticks
 from ..spec.checks import warn
-from ..spec.options import Options
+from ..spec.options import Auto, Options
 from . import scaling
 from .layout import Chunk, Layout, Slots
 from .notes import Notes
@@ -68,12 +67,14 @@ class Problem:
     @cached
     def method(self) -> Method:
         options, longest = self.options, self.sizes.max(initial=0)
-        work = self.y.size * options.most_rows(int(longest))
-        named = options.kernel if isinstance(options.kernel, PolynomialKernel) else None
+        fits = 1 + options.rounds + 6 * bool(options.seasons) + 4 * isinstance(options.window, Auto)
+        rows = (options.most_rows(int(longest)) + 50) * fits
         return Method(
             options.kernel,
             options.degree,
-            compiled=worth_compiling(options.engine, work, (named, options.degree)),
+            compiled=worth_compiling(
+                options.engine, self.y.size, rows, options.kernel, options.degree
+            ),
             workers=options.workers,
             trailing=not options.center,
             period=options.period,
@@ -97,6 +98,10 @@ class Problem:
         single.method = self.method
         return Batch(single, Chunk(np.zeros(1, np.int64), slice(0, self.layout.groups), ()))
 
+    def _stacks(self, cells: int, size: int) -> bool:
+        """Whether one group of all cells fills enough of a batch. Its series share their x."""
+        return self.layout.shared and cells >= 8 and cells * int(self.sizes.min()) > size // 4
+
     def for_each(
         self,
         task: Callable[[Batch], object],
@@ -109,7 +114,9 @@ class Problem:
         excess = 0 if extra is None else extra.length // max(1, 4 * self.layout.length)
         sizes = self.sizes << excess.bit_length()
         total = int(sizes.sum())
-        if total <= size:
+        if total <= size and len(sizes) > 1 and self._stacks(len(cells), size):
+            groups, per_chunk = slices(len(sizes), 1), size // int(sizes.max())
+        elif total <= size:
             groups, per_chunk = [slice(0, len(sizes))], size // max(1, total)
         else:
             groups, per_chunk = runs(sizes, size), 1

@@ -68,6 +68,8 @@ class Regression:
         local = self.fit(self.windows, Wanted(weight=self.z is None))
         if self.z is None:
             self._least_weight = np.multiply(local.weight, LEAST_KEPT, out=local.weight)
+            if self.prior is None and self.smoother.method.polynomial:  # then it is at most n
+                self._least_weight = self._least_weight.astype(np.float32)
         return local.value
 
     def fit(self, windows: Windows, wanted: Wanted, variance: Array | None = None) -> Local:

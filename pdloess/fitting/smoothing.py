@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..engine.line.windows import Windows
 from ..engine.segments import Array
 from ..spec.options import Auto
+from . import sharing
 from .curves import Curves
-from .gaps import find_bridges
 from .layout import Layout
 from .problem import CHUNK, Batch, Notes, Problem, State
 from .robust import bisquare
-
-if TYPE_CHECKING:
-    from ..engine.line.shared import SharedSmoother
 
 
 def predict(
@@ -171,62 +166,10 @@ def _evaluate(
                 values[~targets.pick(batch.has_y)] = np.nan
         targets.put(out, values)
 
-    problem.for_each(evaluate, _share(problem, at, notes, deriv, factor, subtract, out), at)
+    def piece(problem: Problem) -> Array:
+        return _evaluate(problem, None, notes, deriv, factor, subtract)
+
+    wish = sharing.Wish(deriv, factor, subtract)
+    if at is not None or not sharing.fold(problem, wish, out, piece):
+        problem.for_each(evaluate, sharing.share(problem, at, notes, wish, out), at)
     return out
-
-
-def _share(
-    problem: Problem,
-    at: Layout | None,
-    notes: Notes,
-    deriv: int,
-    factor: float,
-    subtract: bool,
-    out: Array,
-) -> Array | None:
-    """Fill `out` for the complete and the empty cells at once, and return the other cells."""
-    options, own = problem.options, at is None
-    linear = not (options.rounds or options.seasons) and not isinstance(options.window, Auto)
-    if not (
-        linear
-        and (at is None or at.shared)
-        and problem.may_share(problem.method, problem.cell_count)
-    ):
-        return None
-    template = problem.template()
-    targets = template.targets(at)
-    if not len(targets.points.x):
-        return None
-    curves, seen = Curves(template), Notes()
-    placed = curves.place(targets.points, own, seen)
-    if len(placed.outside) and (deriv or options.extrapolate == "linear"):
-        return None
-
-    def share(windows: Windows, order: int) -> SharedSmoother | None:
-        scale = factor * math.factorial(order)
-        return curves.smoother.share(windows, template.prior, problem.cell_count, order, scale)
-
-    bridges = find_bridges(curves.regression, placed.windows)
-    shared = share(placed.windows, deriv)
-    ends = share(bridges.ends, bridges.order(deriv)) if bridges and bridges.ends else None
-    if shared is None or (bridges and ends is None):
-        return None
-    rows = template.fitted.take(np.arange(problem.layout.length), np.int64)
-    places = targets.take(np.arange(out.shape[-1]), np.int64)
-    finite = shared.apply(problem.y, rows, out, places, subtract).ravel()
-    if bridges and ends:
-        at_ends = np.empty((*problem.cells, len(ends.widths)))
-        ends.apply(problem.y, rows, at_ends, np.arange(len(ends.widths)))
-        line, bridged = bridges.values(at_ends, deriv), places[bridges.targets]
-        out[..., bridged] = problem.y[..., bridged] - line if subtract else line
-
-    out[..., places[placed.blank]] = np.nan
-    out[..., np.setdiff1d(np.arange(out.shape[-1]), places, assume_unique=True)] = np.nan
-    if own and (subtract or not options.fill):
-        weightless = np.setdiff1d(places, rows, assume_unique=True)
-        has_y = np.isfinite(problem.y[..., weightless])
-        out[..., weightless] = np.where(has_y, out[..., weightless], np.nan)
-    if (finite == 1).any():
-        notes.repeating |= seen.repeating
-        notes.asked, notes.inside = notes.asked or seen.asked, notes.inside or seen.inside
-    return np.flatnonzero((finite > 0) & (finite < 1))

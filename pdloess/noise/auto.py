@@ -119,6 +119,11 @@ def _by_density(points: Points, factor: Array) -> Array | float:
     excess = np.maximum(factor - 1.1, 0) / factor
     if not excess.any():
         return 1.0
+    steps = points.steps()
+    least = points.min(steps)
+    steps[points.offsets[1:] - 1] = 0.0
+    if (points.max(steps) <= 1.1 * least).all():
+        return 1.0
     x, index = points.x, np.arange(len(points.x))
     reach = points.each(np.clip(points.counts // 4, 1, 8))
     before = np.maximum(index - reach, points.each(points.starts))

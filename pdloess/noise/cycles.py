@@ -72,22 +72,24 @@ def _highest_peaks(
         members = np.flatnonzero(octaves == octave)
         some, rows = points.only(members)
         size = (3 if octave % 2 else 2) << (octave // 2)
-        cells = np.rint(some.x * (size // 2)).astype(np.int64) + some.each(
-            np.arange(len(members)) * size
-        )
-        grid = np.bincount(cells, values[rows], len(members) * size).reshape(-1, size)
-        spectrum = fft.rfft(grid.astype(np.float32))
+        used = size // 2 + 1
+        cells = np.rint(some.x * (used - 1)).astype(np.int64)
+        cells += some.each(np.arange(len(members)) * used)
+        grid = np.bincount(cells, values[rows], len(members) * used).reshape(-1, used)
+        spectrum = fft.rfft(grid.astype(np.float32), size)
         power = spectrum.real**2 + spectrum.imag**2
         # Two ordinates make one repeat. Beyond half the rows, peaks are mostly aliases.
         cycles, counts = np.arange(power.shape[1]) / 2, some.counts[:, None]
-        ratio = power / (_background(power) * (1 + (_FEW_REPEATS / np.maximum(cycles, 1)) ** 2))
-        ratio *= (cycles >= _LEAST_REPEATS) & (cycles <= counts / 2 + 1)
+        handicap = (cycles >= _LEAST_REPEATS) / (1 + (_FEW_REPEATS / np.maximum(cycles, 1)) ** 2)
+        ratio = power / _background(power) * handicap.astype(np.float32)
+        counts = counts[:1] if (counts == counts[0]).all() else counts
+        ratio *= cycles <= counts / 2 + 1
         if counts_as_cycle is not None:
             ratio *= counts_as_cycle(cycles, numbers[members])
         # The ratio of an ordinate to the mean of m others exceeds r with chance (1 + r / m) ** -m.
         limit = 2 * _SIDE * ((counts / FALSE_ALARM) ** (0.5 / _SIDE) - 1)
         # The strongest goes first: rounding gives it faint echoes, which vanish with it.
-        clear = (power * (ratio > limit))[:, :-1]
+        clear = (power * (ratio > limit.astype(np.float32)))[:, :-1]
         series, peak = np.arange(len(members)), clear.argmax(axis=1)
         stands_out = clear[series, peak] > 0
         before, at, after = (np.sqrt(power[series, peak + j], dtype=float) for j in (-1, 0, 1))
@@ -100,10 +102,11 @@ def _highest_peaks(
 def _background(power: Array) -> Array:
     """The higher of the mean powers to the left and to the right of each ordinate."""
     near, far = int(2 * _SPILL) + 1, int(2 * (_SPILL + _SIDE)) + 1
-    # Running sums of such unequal terms need double precision.
-    total = np.cumsum(np.pad(power, ((0, 0), (far, far))), axis=1, dtype=float)
-    means, count = (total[:, far - near :] - total[:, : near - far]) / (far - near), power.shape[1]
-    return np.maximum(np.maximum(means[:, :count], means[:, far + near - 1 :][:, :count]), 1e-30)
+    means, count = np.pad(power * np.float32(0.5 / _SIDE), ((0, 0), (far, far))), power.shape[1]
+    # Sums by doubling subtract nothing, so single precision will do.
+    for doubled in range((far - near).bit_length() - 1):
+        means = means[:, 1 << doubled :] + means[:, : -(1 << doubled)]
+    return np.maximum(np.maximum(means[:, 1 : count + 1], means[:, far + near :][:, :count]), 1e-30)
 
 
 def _sinusoid(points: Points, values: Array, weight: Array, repeats: Array) -> Array:

@@ -32,7 +32,7 @@ def local_variance(
     rows, points, size = pools.rows, pools.points, pools.weight(None)
     # The rows in a run, and on each side of a window.
     reach = np.maximum(10.0, 1.25 * np.sqrt(rows.counts * np.maximum(rows.counts / 4096, 1)))
-    ends = np.cumsum(size)
+    ends = np.cumsum(size) if len(size) < len(errors) else np.arange(1.0, len(size) + 1)
     ranks = (ends - size / 2 - points.each(rows.starts)) / points.each(reach)
     squares, kept = pools.sum(errors * errors), np.maximum(pools.sum(kept), 0.05 * size)
     sizes = pools.sum(np.abs(errors)) / np.sqrt(kept * size)

@@ -97,6 +97,11 @@ class Options:
         return min(n, self.window.k) if isinstance(self.window, Count) else int(share * n) + 1
 
     @property
+    def is_linear(self) -> bool:
+        """Whether the fit is one pass of a smoother that does not depend on y."""
+        return not (self.rounds or self.seasons or isinstance(self.window, Auto))
+
+    @property
     def window_name(self) -> str:
         names: dict[type, str] = {Count: "neighbors", Radius: "bandwidth"}
         return names.get(type(self.window), "span")

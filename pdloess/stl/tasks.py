@@ -82,10 +82,10 @@ class _Task:
     ) -> None:
         self.problem, self.grids, self.settings, self.notes = problem, grids, settings, notes
         self.dense = ~np.isin(np.arange(problem.layout.groups), sparse)
-        options, work = problem.options, problem.y.size * settings.seasons[-1].trend
-        self.method = Method(
-            KERNELS["tricube"], 1, worth_compiling(options.engine, work, "stl"), options.workers
-        )
+        options, kernel = problem.options, KERNELS["tricube"]
+        rows = (settings.seasons[-1].trend + 200) * settings.passes * (1 + settings.rounds)
+        compiled = worth_compiling(options.engine, problem.y.size, rows, kernel, 1)
+        self.method = Method(kernel, 1, compiled, options.workers)
         self.outs = [problem.new() for _ in range(1 + len(grids) + bool(settings.rounds))]
         # Like batches follow each other, and share all that does not depend on their gaps.
         self.frame = lru_cache(4 * len(grids))(self._frame)

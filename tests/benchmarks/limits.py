@@ -20,6 +20,20 @@ print(time.perf_counter() - start)
 """
 
 
+TWENTY_CALLS = """
+import time, numpy as np, pandas as pd, pdloess
+rng, start = np.random.default_rng(0), time.perf_counter()
+for n, degree in ((200, 2), (1000, 1), (2000, 2), (5000, 1)):
+    s = pd.Series(rng.normal(size=n), np.sort(rng.random(n)))
+    s.loess.smooth(degree=degree)
+    s.loess.detrend(span=0.3, degree=degree, robust=True)
+    s.loess.smooth(neighbors=50, kernel="epanechnikov")
+    s.loess.fit(span=0.3, degree=degree).interval()
+    s.reset_index(drop=True).loess.decompose(period=12)
+print(time.perf_counter() - start)
+"""
+
+
 def seconds(data, *args, **options):
     return timed(lambda: data.loess.smooth(*args, **{"degree": 1, **options}))[0]
 
@@ -109,7 +123,26 @@ def filling(cloudy):
     return seconds(s.mask(hidden), fill=True, **window), seconds(s, **window)
 
 
+def annual():
+    years = pd.date_range("1870", periods=150, freq="YS")
+    return cube(150, 90, 90, masked=False, gaps=0.05).assign_coords(time=years)
+
+
+def uneven_groups():
+    table = series(500_000).reset_index().assign(g=np.tile(np.arange(1000), 500))
+    return timed(lambda: table.loess.fit("y", x="x", by="g").interval())[0], plain() / 2
+
+
 TIMES = {
+    "change by month on a cube, per value against the series": lambda: per_value(
+        cube(1800, 30, 40, masked=False),
+        lambda da: da.loess.fit("time", by="time.month", neighbors=42).change("1870", "1990"),
+    ),
+    "change on 150 years with 5% gaps, per value against the series": lambda: per_value(
+        annual(), lambda da: da.loess.fit("time", neighbors=42).change("1890", "2000")
+    ),
+    "interval for 1,000 uneven groups of 500, per value against the series": uneven_groups,
+    "gaussian against tricube": lambda: (million(span=0.3, kernel="gaussian"), plain()),
     "filling a tenth, against no gaps": lambda: filling(cloudy=False),
     "filling half in runs, 10 neighbours, against no gaps": lambda: filling(cloudy=True),
     "10^7 points against 10^6": lambda: (seconds(series(10**7), span=0.3), plain()),
@@ -149,9 +182,9 @@ MEMORY = {
 }
 
 
-def first_call(n, cache_folder):
+def first_call(program, cache_folder):
     environment = os.environ | {"NUMBA_CACHE_DIR": cache_folder}
-    command = [sys.executable, "-c", FIRST_CALL.format(n=n)]
+    command = [sys.executable, "-c", program]
     return float(subprocess.check_output(command, env=environment))
 
 
@@ -166,6 +199,9 @@ def main(wanted):
             data = make()
             peak, size = peak_bytes(lambda: data.loess.smooth(*args, **options)), data.values.nbytes  # noqa: B023
             row(name, f"{peak / 1e6:.0f} MB", f"{size / 1e6:.0f} MB of y", f"{peak / size:.2f}x")
+    if wanted(name := "twenty different first calls, up to 5,000 points"):
+        with tempfile.TemporaryDirectory() as folder:
+            row(name, duration(first_call(TWENTY_CALLS, folder)), "", "")
     with tempfile.TemporaryDirectory() as folder:
         for name, n in (
             ("first call ever, 150 points", 150),
@@ -173,4 +209,4 @@ def main(wanted):
             ("first call in a later process, 10^6 points", 10**6),
         ):
             if wanted(name):
-                row(name, duration(first_call(n, folder)), "", "")
+                row(name, duration(first_call(FIRST_CALL.format(n=n), folder)), "", "")

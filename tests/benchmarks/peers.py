@@ -20,9 +20,10 @@ def exact(x, y, k, degree, picked, robustness=1.0):
     fits = []
     for x0 in x[picked]:
         distance = np.abs(x - x0)
-        u = distance / np.partition(distance, k - 1)[k - 1]
+        h = np.partition(distance, k - 1)[k - 1]
+        u = distance / h
         root = np.sqrt(np.maximum(0, 1 - u**3) ** 3 * robustness)
-        design = np.vander((x - x0) / distance.max(), degree + 1) * root[:, None]
+        design = np.vander((x - x0) / h, degree + 1) * root[:, None]
         fits.append(np.linalg.lstsq(design, y * root)[0][-1])
     return np.array(fits)
 
@@ -69,6 +70,16 @@ def bands():
     return ours, peer, *errors(s, (a["estimate"], b), 3750, 2)
 
 
+def even():
+    from scipy.signal import savgol_filter
+
+    s = series(10**6).set_axis(pd.date_range("2000", periods=10**6, freq="min"))
+    y = s.to_numpy().copy()
+    ours, a = timed(lambda: s.loess.smooth(neighbors=61))
+    peer, _ = timed(lambda: savgol_filter(y, 61, 2))
+    return ours, peer, *errors(pd.Series(y, np.arange(1e6)), [a], 61, 2), None
+
+
 def groups():
     table = series(10**6).reset_index().assign(g=np.tile(np.arange(10_000), 100))
     x, y = table["x"].to_numpy(), table["y"].to_numpy()
@@ -86,36 +97,68 @@ def groups():
 
 
 def by_cell(da, rounds):
+    """The peer's work on ready arrays, and how to put its results back."""
     x = (da["time"] - da["time"][0]).to_numpy() / np.timedelta64(1, "D")
+    table = da.transpose(..., "time")
+    seen = table.notnull().to_numpy()
+    cells = [
+        (x[s], y[s].astype(float))
+        for y, s in zip(*(a.reshape(-1, len(x)) for a in (table.values, seen)))
+        if s.any()
+    ]
 
-    def smooth(y):
-        out, seen = np.full(len(y), np.nan), ~np.isnan(y)
-        if seen.any():
-            out[seen] = fastlowess(x[seen], y[seen].astype(float), 360.5 / seen.sum(), rounds)
-        return out
+    def labelled(fits):
+        out = np.full(table.shape, np.nan)
+        out[seen] = np.concatenate(fits)
+        return table.copy(data=out)
 
-    return np.apply_along_axis(smooth, da.get_axis_num("time"), da.to_numpy())
+    return lambda: [fastlowess(x, y, 360.5 / len(x), rounds) for x, y in cells], labelled
 
 
 def with_xsdba(da, rounds):
     from xsdba.loess import loess_smoothing
 
-    return loess_smoothing(da, f=360 / 1980, d=1, niter=rounds + 1).transpose(*da.dims).to_numpy()
+    return lambda: loess_smoothing(da, f=360 / 1980, d=1, niter=rounds + 1), lambda fit: fit
 
 
-def grid(rounds=0, gaps=0.0, last=False, dtype=float, peer=by_cell, **shape):
+def grid(rounds=0, gaps=0.0, last=False, dtype=float, peer=by_cell, bandwidth=None, **shape):
     da = cube(gaps=gaps, **shape).astype(dtype)
     if last:
         da = da.transpose(..., "time")
         da = da.copy(data=np.ascontiguousarray(da))
-    ours, a = timed(lambda: da.loess.smooth("time", neighbors=360, degree=1, robust=rounds))
-    theirs, b = timed(lambda: peer(da, rounds), 0)
+    window = {"bandwidth": bandwidth} if bandwidth else {"neighbors": 360}
+    ours, a = timed(lambda: da.loess.smooth("time", degree=1, robust=rounds, **window))
+    work, labelled = peer(da, rounds)
+    theirs, b = timed(work, 0)
+    if bandwidth:  # the peer has no such window, so the results differ by design
+        return ours, theirs, None, None
     cell = {"lat": 0, "lon": 0}
     seen = da[cell].notnull().to_numpy()
     days = (da["time"] - da["time"][0]).to_numpy() / np.timedelta64(1, "D")
     s = pd.Series(da[cell].to_numpy().astype(float), days)[seen]
-    results = [r[cell].to_numpy()[seen] for r in (a, da.copy(data=b))]
+    results = [r[cell].to_numpy()[seen] for r in (a, labelled(b))]
     return ours, theirs, *errors(s, results, 360, 1, robust=rounds)
+
+
+def day_of_year(rain):
+    """Each side's error is its root mean square distance from the true trend."""
+    from xsdba import Grouper
+    from xsdba.detrending import LoessDetrend
+
+    rng = np.random.default_rng(1)
+    time = xr.date_range("1950", "2099-12-31", calendar="noleap", use_cftime=True)
+    rise = xr.DataArray(np.linspace(0, 1, len(time)) ** 2, {"time": time})
+    cycle = np.sin(rise["time"].dt.dayofyear * 2 * np.pi / 365)
+    truth = ((3 + cycle) * (1 + rise / 3) if rain else 280 + 8 * cycle + 4 * rise).expand_dims(
+        cell=40
+    )
+    da = truth * rng.gamma(0.4, 2.5, truth.shape) if rain else truth + rng.normal(0, 3, truth.shape)
+    da.attrs["units"], degree = "mm/d" if rain else "K", int(not rain)
+    options = {"by": "time.dayofyear", "group_window": 31, "span": 0.2, "degree": degree}
+    theirs = LoessDetrend(Grouper("time.dayofyear", window=31), f=0.2, d=degree, niter=1)
+    ours, a = timed(lambda: da.loess.smooth("time", **options))
+    peer, b = timed(lambda: theirs.fit(da).ds["trend"], 0)
+    return ours, peer, *(float(((trend - truth) ** 2).mean() ** 0.5) for trend in (a, b))
 
 
 def stl(jumps):
@@ -141,6 +184,7 @@ ROWS = {
     "robust": ("fastlowess", lambda: one_series(10**6, 3)),
     "default": ("scikit-misc", default),
     "exact": ("fastlowess, exact", lambda: one_series(20_000, delta=0.0)),
+    "even": ("SciPy, Savitzky-Golay", even),
     "groups": ("fastlowess", groups),
     "cube": ("fastlowess", grid),
     "cube, time last": ("fastlowess", lambda: grid(last=True)),
@@ -149,8 +193,11 @@ ROWS = {
     "cube-robust": ("fastlowess", lambda: grid(rounds=3)),
     "cube-robust, float32, time last": ("fastlowess", lambda: grid(3, dtype="float32", last=True)),
     "cube-gaps": ("fastlowess", lambda: grid(gaps=0.05)),
+    "cube-gaps, bandwidth": ("fastlowess", lambda: grid(gaps=0.05, bandwidth="15 years")),
     "cube-gaps, float32, time last": ("fastlowess", lambda: grid(0, 0.05, True, "float32")),
     "cube of 20 x 40 cells": ("xsdba", lambda: grid(peer=with_xsdba, lat=20, lon=40)),
+    "day of year, temperature": ("xsdba", lambda: day_of_year(rain=False)),
+    "day of year, rain": ("xsdba", lambda: day_of_year(rain=True)),
     "bands": ("scikit-misc", bands),
     "stl": ("statsmodels, exact", lambda: stl(jumps=False)),
     "stl-jumps": ("statsmodels, jumps", lambda: stl(jumps=True)),
@@ -164,4 +211,10 @@ def main(wanted):
         if wanted(name):
             ours, theirs, *both_errors = measure()
             times = duration(ours), duration(theirs), f"{theirs / ours:.1f}x"
-            row(name, peer, *times, *(f"{error:.0e}" if error else 0 for error in both_errors))
+            row(name, peer, *times, *map(figure, both_errors))
+
+
+def figure(error):
+    return (
+        "" if error is None else f"{error:.3f}" if error > 0.01 else f"{error:.0e}" if error else 0
+    )

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..kernels import GaussianKernel
 from ..segments import Array
 from ..simd.jit import entry, frozen, step
 from ..terms import Variant
@@ -20,7 +21,8 @@ _EPSILON = float(np.finfo(float).eps)
 
 
 def block_width(variant: Variant) -> float:
-    return VARIANCE_BLOCK_WIDTH if variant.variance else BLOCK_WIDTH
+    steep = variant.variance or isinstance(variant.kernel, GaussianKernel)
+    return VARIANCE_BLOCK_WIDTH if steep else BLOCK_WIDTH
 
 
 def find_blocks(windows: Windows) -> Array:

@@ -104,7 +104,7 @@ def _blocks(windows: Windows) -> list[Array | slice]:
     if (work := widths.sum(dtype=np.int64)) > MAX_WORK:
         raise ValueError(
             f"The windows hold {work:.1e} rows in all, and the limit is {MAX_WORK:.0e} for "
-            "Gaussian and callable kernels, or without Numba. Pass a polynomial kernel such as "
+            "callable kernels, or without Numba. Pass a polynomial kernel such as "
             f'"tricube", with Numba on, or at most neighbors={MAX_WORK // len(widths)}.'
         )
     return [

@@ -36,7 +36,7 @@ _LOOKAHEAD = 256
 def channel_sizes(variant: Variant) -> list[int]:
     kernel, degree, variance = variant
     sizes = [kernel.degree + 2 * degree + 1, kernel.degree + degree + 1]
-    return sizes + [2 * kernel.degree + 2 * degree + 1] * variance
+    return sizes + [kernel.squared().degree + 2 * degree + 1] * variance
 
 
 def split(values: list[Lanes], counts: list[int]) -> list[list[Lanes]]:

@@ -31,6 +31,8 @@ OFFSET, WEIGHT, DEVIATION, NOISE = range(4)
 #: A panel is sound if its weight is spread enough that sums over its nodes lose under 3 digits.
 _LEAST_PIVOT = 1e-3
 _SLICE = 2**11
+#: The most points that are compressed at once: a leaf's rows, or the nodes of two panels.
+_POINTS = 80
 
 
 class Panels(NamedTuple):
@@ -61,7 +63,7 @@ def build(rows: Rows, variant: Variant, workers: int | None) -> Panels:
     for level, count in enumerate(counts):
         jobs = [(level, part.start, part.stop) for part in slices(count, _SLICE)]
         threads.run(
-            lambda job: compiled(rows, panels, *job, np.empty((NOISE + 1, LEAF))), jobs, workers
+            lambda job: compiled(rows, panels, *job, np.empty((NOISE + 1, _POINTS))), jobs, workers
         )
     return panels
 
@@ -93,7 +95,7 @@ def _compress(
         sums = [Sum() for _ in range(size)]
         with loop(0, count, WIDTH) as point:
             t = source.load(point, count - point) * scale
-            term = source.load(point + channel * LEAF, count - point)
+            term = source.load(point + channel * _POINTS, count - point)
             for total, value in zip(sums, _chebyshev(t, size)):
                 total.add(term * value)
         moments = [

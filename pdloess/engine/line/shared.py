@@ -13,7 +13,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from ..caching import cached
 from ..kernels import PolynomialKernel
@@ -27,6 +26,7 @@ from .normal import TOLERANCE
 from .outwards import SIGNS
 from .smoother import Smoother
 from .sweep import sweep
+from .views import memory_order, per_series, view_of
 from .windows import Windows
 
 #: Up to this many rows, weighing each is quicker than three sets of power sums.
@@ -120,8 +120,7 @@ class SharedSmoother:
         """
         if not y.flags.aligned:
             y = y.copy(order="K")
-        # Series that are neighbours in memory should share a strip.
-        axes = np.argsort([-abs(stride) for stride in y.strides[:-1]], kind="stable")
+        axes = memory_order(y)
         read = self.smoother.unroll(rows)
         fitted = len(read)
         minuends = np.zeros(0, np.int64)
@@ -131,25 +130,11 @@ class SharedSmoother:
             lookup[read] = np.arange(len(read))
             minuends = lookup[places]
 
-        source, workers = _view(y, axes, read), self.smoother.method.workers
+        source, workers = view_of(y, axes, read), self.smoother.method.workers
         for targets, plan in self._passes():
             sink, own = (
-                _view(out, axes, places[targets]),
+                view_of(out, axes, places[targets]),
                 minuends[targets] if subtract else minuends,
             )
             finite = strips.smooth(source, fitted, sink, plan, own, self.deriv == 0, workers)
-        shape = [y.shape[axis] for axis in axes]
-        return finite[: np.prod(shape)].reshape(shape).transpose(np.argsort(axes)) / fitted
-
-
-def _view(array: Array, axes: Array, positions: Array) -> strips.View:
-    """An array of any layout as flat memory with offsets, without a copy."""
-    steps = np.array(array.strides) // array.itemsize
-    reaches = steps * (np.array(array.shape) - 1)
-    lowest = array[tuple(slice(None, None, -1 if step < 0 else 1) for step in steps)]
-    memory = as_strided(lowest, (1 + np.abs(reaches).sum(),), (array.itemsize,))
-    series = np.array([-reaches[reaches < 0].sum()])
-    for axis in axes:
-        series = np.add.outer(series, np.arange(array.shape[axis]) * steps[axis]).ravel()
-    series = np.concatenate([series, np.full(-len(series) % strips.STRIP, series[-1])])
-    return strips.View(memory, series, positions * steps[-1])
+        return per_series(finite, y, axes) / fitted

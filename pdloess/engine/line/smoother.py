@@ -100,7 +100,7 @@ class Smoother:
 
         from . import stack, sweep
 
-        out, variant = Local.empty(len(windows.x0), method.degree, wanted), self._variant(wanted)
+        out, variant = Local.empty(len(windows.x0), method.degree, wanted), self.variant(wanted)
         if route is Route.STACK:
             first = windows.take(slice(len(windows.x0) // alike))
             trusted = stack.sweep_stack(rows, first, alike, variant, wanted.deriv, out)
@@ -113,7 +113,7 @@ class Smoother:
             out.put(index, self._orthogonalise(Route.REFIT, rows, windows.take(index), wanted))
         return out
 
-    def _variant(self, wanted: Wanted) -> Variant:
+    def variant(self, wanted: Wanted) -> Variant:
         return Variant(self.method.kernel, self.method.degree, wanted.variance)  # type: ignore[arg-type]
 
     def _orthogonalise(self, route: Route, rows: Rows, windows: Windows, wanted: Wanted) -> Local:
@@ -129,7 +129,7 @@ class Smoother:
         from . import refit
 
         out = Local.empty(len(distinct), method.degree, wanted)
-        refit.refit(rows, windows, self._variant(wanted), wanted.deriv, out, method.workers)
+        refit.refit(rows, windows, self.variant(wanted), wanted.deriv, out, method.workers)
         return out
 
     def share(
@@ -153,7 +153,7 @@ class Smoother:
         from .weigh import weigh
 
         g = self.fit(windows, self.rows.x, None, Wanted(polynomial=True)).polynomial
-        variant, none = self._variant(Wanted()), np.zeros(0, np.int64)
+        variant, none = self.variant(Wanted()), np.zeros(0, np.int64)
 
         def apply(y: Array) -> Array:
             rows, out = Rows(self.unrolled.x, self.unroll(y), _ONE, _ONE), scratch.empty(g.shape[1])
@@ -173,7 +173,7 @@ class Smoother:
         local = self.fit(windows, self.rows.x, weight, Wanted(deriv, weight=True, polynomial=True))
         offsets, g = offsets_of(widths), local.polynomial
         shares = scratch.empty(offsets[-1])
-        weigh(rows, windows, g, self._variant(Wanted()), offsets, shares, method.workers)
+        weigh(rows, windows, g, self.variant(Wanted()), offsets, shares, method.workers)
         # Where the terms of g are this much larger than the shares, too many digits cancel.
         doubtful = np.flatnonzero(np.abs(g).sum(axis=0) * local.weight * windows.h**deriv > 1e5)
         if len(doubtful):

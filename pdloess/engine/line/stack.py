@@ -14,7 +14,7 @@ import numpy as np
 from ..polynomials import combine, dot, powers
 from ..scratch import empty
 from ..segments import Array, Field
-from ..simd.jit import entry, frozen
+from ..simd.jit import entry, frozen, step
 from ..simd.lanes import (
     WIDTH,
     Constant,
@@ -44,23 +44,27 @@ def sweep_stack(
     """Fill `out` for `height` series, given the first one's windows, and mark trusted results."""
     length, targets = len(rows.x) // height, len(windows.x0)
     trusted = np.zeros(height * targets, bool)
-    scratch = _Scratch(
-        empty(3 * length * WIDTH, aligned=True),
-        empty(targets * _sums_size(variant) * WIDTH, aligned=True),
-        empty((targets, 3 * _terms_size(variant))),
-    )
+    scratch = new_scratch(length, targets, variant)
     first_only = rows._replace(x=rows.x[:length])
     _sweep_for(variant)(frozen(first_only), frozen(windows), height, deriv, out, trusted, scratch)
     return trusted
 
 
-class _Scratch(NamedTuple, Generic[Field]):
+class Scratch(NamedTuple, Generic[Field]):
     #: y, weight and noise of eight series, row by row.
     strip: Field
     #: The `WindowSums` of a block's targets, as far as they have been gathered.
     sums: Field
     #: For each target and edge, the coefficients of the kernel and of its square.
     terms: Field
+
+
+def new_scratch(length: int, targets: int, variant: Variant) -> Scratch:
+    return Scratch(
+        empty(3 * length * WIDTH, aligned=True),
+        empty(targets * _sums_size(variant) * WIDTH, aligned=True),
+        empty((targets, 3 * _terms_size(variant))),
+    )
 
 
 def _sum_counts(variant: Variant) -> list[int]:
@@ -80,7 +84,7 @@ def _sums_size(variant: Variant) -> int:
 
 
 def _terms_size(variant: Variant) -> int:
-    return variant.kernel.degree + 1 + (2 * variant.kernel.degree + 1) * variant.variance
+    return variant.kernel.degree + 1 + (variant.kernel.squared().degree + 1) * variant.variance
 
 
 class _OneTarget(Targets):
@@ -149,7 +153,7 @@ def _fit_block(
     deriv: Index,
     out: Local[Memory],
     trusted: Memory,
-    scratch: _Scratch[Memory],
+    scratch: Scratch[Memory],
 ) -> None:
     variant, (first, stop, series, height) = Variant.decode(code), block
     sizes, counts, (strip, partial, terms) = channel_sizes(variant), _sum_counts(variant), scratch
@@ -189,8 +193,39 @@ def _fit_block(
 
 
 @cache
-def _sweep_for(variant: Variant) -> Callable[..., Any]:
+def strip_sweeper(variant: Variant) -> Callable[..., Any]:
+    """The step that fits the eight series in the strip. The first call must have `expand`."""
     code, width = variant.code, block_width(variant)
+
+    @step
+    def sweep_strip(
+        x: Array,
+        windows: Windows,
+        series: int,
+        height: int,
+        expand: bool,
+        deriv: int,
+        out: Local,
+        trusted: Array,
+        scratch: Scratch,
+    ) -> None:
+        end, stop = 0, len(windows.x0)
+        while end < stop:
+            first, end = end, block_end(windows, end, stop, width)
+            if windows.flat[first] or windows.lo[first] == windows.hi[first]:
+                continue
+            frame = frame_of(x, windows, first, end - 1, 0.0, 0.0)
+            if expand:
+                _expand(code, windows, frame, first, end, scratch.terms)
+            block = first, end, series, height
+            _fit_block(code, x, windows, frame, block, deriv, out, trusted, scratch)
+
+    return sweep_strip
+
+
+@cache
+def _sweep_for(variant: Variant) -> Callable[..., Any]:
+    sweep_strip = strip_sweeper(variant)
 
     def sweep_stack(
         rows: Rows,
@@ -199,19 +234,10 @@ def _sweep_for(variant: Variant) -> Callable[..., Any]:
         deriv: int,
         out: Local,
         trusted: Array,
-        scratch: _Scratch,
+        scratch: Scratch,
     ) -> None:
         for series in range(0, height, WIDTH):
             _read(rows, series, height, scratch.strip)
-            end, stop = 0, len(windows.x0)
-            while end < stop:
-                first, end = end, block_end(windows, end, stop, width)
-                if windows.flat[first] or windows.lo[first] == windows.hi[first]:
-                    continue
-                frame = frame_of(rows.x, windows, first, end - 1, 0.0, 0.0)
-                if series == 0:
-                    _expand(code, windows, frame, first, end, scratch.terms)
-                block = first, end, series, height
-                _fit_block(code, rows.x, windows, frame, block, deriv, out, trusted, scratch)
+            sweep_strip(rows.x, windows, series, height, series == 0, deriv, out, trusted, scratch)
 
-    return entry(sweep_stack, code)
+    return entry(sweep_stack, variant.code)

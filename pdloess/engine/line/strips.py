@@ -14,7 +14,7 @@ from .. import threads
 from ..polynomials import dot
 from ..scratch import empty
 from ..segments import Array, Field, slices
-from ..simd.jit import entry, frozen, step
+from ..simd.jit import entry, frozen
 from ..simd.lanes import (
     WIDTH,
     Constant,
@@ -24,24 +24,13 @@ from ..simd.lanes import (
     Sum,
     loop,
     traced,
-    transpose,
-    unless,
     when,
     where,
 )
 from .outwards import sum_outwards
+from .views import PARTS, STRIP, View, consecutive, count_finite, read, write
 
-STRIP = 4 * WIDTH
-_PARTS = range(0, STRIP, WIDTH)
 _JOB_STEPS = 2**15
-
-
-class View(NamedTuple, Generic[Field]):
-    """Value i of series s is ``memory[series[s] + positions[i]]``."""
-
-    memory: Field
-    series: Field
-    positions: Field
 
 
 class Sweep(NamedTuple, Generic[Field]):
@@ -101,60 +90,6 @@ def smooth(
 
 
 @traced
-def _read(source: View[Memory], first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
-    """Copy a strip of series into `strip`, a row at a time.
-
-    Whole vectors move at once if the series are `adjacent` in memory, or for the first `runs`
-    positions, which are.
-    """
-    memory, series, positions = source
-    with when(adjacent), loop(0, positions.size) as row:
-        start = series.index(first) + positions.index(row)
-        for part in _PARTS:
-            strip.store(row * STRIP + part, memory.load(start + part))
-    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
-        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
-        with loop(0, runs, WIDTH) as row:
-            square = transpose([memory.load(start + positions.index(row)) for start in starts])
-            for ahead, values in enumerate(square):
-                strip.store((row + ahead) * STRIP + eight, values)
-        with loop(runs, positions.size) as row:
-            values = memory.gather([start + positions.index(row) for start in starts])
-            strip.store(row * STRIP + eight, values)
-
-
-@traced
-def _write(sink: View[Memory], first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
-    """The reverse of `_read`."""
-    memory, series, positions = sink
-    with when(adjacent), loop(0, positions.size) as row:
-        start = series.index(first) + positions.index(row)
-        for part in _PARTS:
-            memory.store(start + part, strip.load(row * STRIP + part))
-    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
-        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
-        with loop(0, runs, WIDTH) as row:
-            square = transpose(
-                [strip.load((row + ahead) * STRIP + eight) for ahead in range(WIDTH)]
-            )
-            for start, values in zip(starts, square):
-                memory.store(start + positions.index(row), values)
-        with loop(runs, positions.size) as row:
-            places = [start + positions.index(row) for start in starts]
-            memory.scatter(places, strip.load(row * STRIP + eight))
-
-
-@traced
-def _count_finite(strip: Memory, rows: Index, finite: Memory, first: Index) -> None:
-    counts = [Sum() for _ in _PARTS]
-    with loop(0, rows) as row:
-        for part, count in zip(_PARTS, counts):
-            count.add(where(abs(strip.load(row * STRIP + part)) < np.inf, 1.0, 0.0))
-    for part, count in zip(_PARTS, counts):
-        finite.store(first + part, count.value)
-
-
-@traced
 def _sweep_block(
     terms: Constant,
     sweep: Sweep[Memory],
@@ -188,13 +123,13 @@ def _weigh(dense: Dense[Memory], keep: Lanes, strip: Memory, out: Memory, first:
         start, stop = dense.offsets.index(target), dense.offsets.index(target + 1)
         lo = dense.lo.index(target)
         with when(stop - start):
-            levels = [strip.load(lo * STRIP + part) for part in _PARTS]
-            sums = [Sum() for _ in _PARTS]
+            levels = [strip.load(lo * STRIP + part) for part in PARTS]
+            sums = [Sum() for _ in PARTS]
             with loop(start, stop) as entry:
                 row = (lo + entry - start) * STRIP
-                for part, total, level in zip(_PARTS, sums, levels):
+                for part, total, level in zip(PARTS, sums, levels):
                     total.add(dense.shares[entry] * (strip.load(row + part) - level))
-            for part, total, level in zip(_PARTS, sums, levels):
+            for part, total, level in zip(PARTS, sums, levels):
                 out.store((first + target) * STRIP + part, total.value + level * keep)
 
 
@@ -204,22 +139,13 @@ def _finish(
 ) -> None:
     """Subtract the estimates if asked, and blank those of incomplete series."""
     with loop(0, out.size, STRIP) as row:
-        for part in _PARTS:
+        for part in PARTS:
             incomplete = finite.load(first + part) < rows
             out.store(row + part, where(incomplete, np.nan, out.load(row + part)))
     with loop(0, minuends.size) as target:
-        for part in _PARTS:
+        for part in PARTS:
             y = strip.load(minuends.index(target) * STRIP + part)
             out.store(target * STRIP + part, y - out.load(target * STRIP + part))
-
-
-@step
-def _consecutive(offsets: Array, first: int, stop: int) -> int:
-    """How many offsets from `first` on come in whole vectors of neighbours."""
-    for j in range(first, stop):
-        if offsets[j] != offsets[first] + j - first:
-            return (j - first) // WIDTH * WIDTH
-    return (stop - first) // WIDTH * WIDTH
 
 
 @cache
@@ -238,12 +164,12 @@ def _kernel_for(terms: int) -> Callable[..., Any]:
         strip: Array,
         out: Array,
     ) -> None:
-        source_runs = _consecutive(source.positions, 0, len(source.positions))
-        sink_runs = _consecutive(sink.positions, 0, len(sink.positions))
+        source_runs = consecutive(source.positions, 0, len(source.positions))
+        sink_runs = consecutive(sink.positions, 0, len(sink.positions))
         for first in range(start, stop, STRIP):
-            adjacent = _consecutive(source.series, first, first + STRIP) // STRIP
-            _read(source, first, adjacent, source_runs, strip)
-            _count_finite(strip, rows, finite, first)
+            adjacent = consecutive(source.series, first, first + STRIP) // STRIP
+            read(source, first, adjacent, source_runs, strip)
+            count_finite(strip, rows, finite, first)
             complete = 0
             for lane in range(STRIP):
                 complete |= (finite[first + lane] == rows) << (lane // WIDTH)
@@ -254,7 +180,7 @@ def _kernel_for(terms: int) -> Callable[..., Any]:
             if complete:
                 _weigh(dense, keep_level, strip, out, sweep.blocks[-1])
             _finish(strip, minuends, finite, first, rows, out)
-            adjacent = _consecutive(sink.series, first, first + STRIP) // STRIP
-            _write(sink, first, adjacent, sink_runs, out)
+            adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
+            write(sink, first, adjacent, sink_runs, out)
 
     return entry(smooth_strips, terms)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,23 +10,12 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from ..compiler import CompilerError
+from ..compiler import CompilerError, fingerprint
 
 # Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 Same = TypeVar("Same")
 _kernels: dict[str, _Kernel] = {}
-
-
-def _fingerprint() -> str:
-    """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    # Nor does it notice that bounds checks were switched on.
-    return digest.hexdigest()[:10] + os.environ.get("NUMBA_BOUNDSCHECK", "")
-
-
-_FINGERPRINT = _fingerprint()
 
 
 class _Kernel:
@@ -66,7 +53,7 @@ class _Kernel:
 
 def entry(function: Callable[..., object], code: int = 0) -> _Kernel:
     """A function that Python calls: its one compiled form for the variant `code`."""
-    name = f"{function.__name__}_{code}_{_FINGERPRINT}"
+    name = f"{function.__name__}_{code}_{fingerprint()}"
     if name not in _kernels:
         function.__qualname__ = name  # names the cache file
         _kernels.setdefault(name, _Kernel(function))

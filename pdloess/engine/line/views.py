@@ -1,0 +1,111 @@
+"""Reading and writing strips of series where they lie, in arrays of any layout."""
+
+from __future__ import annotations
+
+import math
+from typing import Generic, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..segments import Array, Field
+from ..simd.jit import step
+from ..simd.lanes import WIDTH, Index, Memory, Sum, loop, traced, transpose, unless, when, where
+
+STRIP = 4 * WIDTH
+PARTS = range(0, STRIP, WIDTH)
+
+
+class View(NamedTuple, Generic[Field]):
+    """Value i of series s is ``memory[series[s] + positions[i]]``."""
+
+    memory: Field
+    series: Field
+    positions: Field
+
+
+def memory_order(y: Array) -> Array:
+    """The axes of the cells, such that series that are neighbours in memory share a strip."""
+    return np.argsort([-abs(stride) for stride in y.strides[:-1]], kind="stable")
+
+
+def per_series(values: Array, y: Array, axes: Array) -> Array:
+    """One value for each series of a view, in the shape of the cells."""
+    shape = [y.shape[axis] for axis in axes]
+    return values[: math.prod(shape)].reshape(shape).transpose(np.argsort(axes))
+
+
+def view_of(array: Array, axes: Array, positions: Array) -> View:
+    """An array of any layout as flat memory with offsets, without a copy."""
+    steps = np.array(array.strides) // array.itemsize
+    reaches = steps * (np.array(array.shape) - 1)
+    lowest = array[tuple(slice(None, None, -1 if step < 0 else 1) for step in steps)]
+    memory = as_strided(lowest, (1 + np.abs(reaches).sum(),), (array.itemsize,))
+    series = np.array([-reaches[reaches < 0].sum()])
+    for axis in axes:
+        series = np.add.outer(series, np.arange(array.shape[axis]) * steps[axis]).ravel()
+    series = np.concatenate([series, np.full(-len(series) % STRIP, series[-1])])
+    return View(memory, series, positions * steps[-1])
+
+
+@traced
+def read(source: View[Memory], first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
+    """Copy a strip of series into `strip`, a row at a time.
+
+    Whole vectors move at once if the series are `adjacent` in memory, or for the first `runs`
+    positions, which are.
+    """
+    memory, series, positions = source
+    with when(adjacent), loop(0, positions.size) as row:
+        start = series.index(first) + positions.index(row)
+        for part in PARTS:
+            strip.store(row * STRIP + part, memory.load(start + part))
+    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
+        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
+        with loop(0, runs, WIDTH) as row:
+            square = transpose([memory.load(start + positions.index(row)) for start in starts])
+            for ahead, values in enumerate(square):
+                strip.store((row + ahead) * STRIP + eight, values)
+        with loop(runs, positions.size) as row:
+            values = memory.gather([start + positions.index(row) for start in starts])
+            strip.store(row * STRIP + eight, values)
+
+
+@traced
+def write(sink: View[Memory], first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
+    """The reverse of `read`."""
+    memory, series, positions = sink
+    with when(adjacent), loop(0, positions.size) as row:
+        start = series.index(first) + positions.index(row)
+        for part in PARTS:
+            memory.store(start + part, strip.load(row * STRIP + part))
+    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
+        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
+        with loop(0, runs, WIDTH) as row:
+            square = transpose(
+                [strip.load((row + ahead) * STRIP + eight) for ahead in range(WIDTH)]
+            )
+            for start, values in zip(starts, square):
+                memory.store(start + positions.index(row), values)
+        with loop(runs, positions.size) as row:
+            places = [start + positions.index(row) for start in starts]
+            memory.scatter(places, strip.load(row * STRIP + eight))
+
+
+@traced
+def count_finite(strip: Memory, rows: Index, finite: Memory, first: Index) -> None:
+    counts = [Sum() for _ in PARTS]
+    with loop(0, rows) as row:
+        for part, count in zip(PARTS, counts):
+            count.add(where(abs(strip.load(row * STRIP + part)) < np.inf, 1.0, 0.0))
+    for part, count in zip(PARTS, counts):
+        finite.store(first + part, count.value)
+
+
+@step
+def consecutive(offsets: Array, first: int, stop: int) -> int:
+    """How many offsets from `first` on come in whole vectors of neighbours."""
+    for j in range(first, stop):
+        if offsets[j] != offsets[first] + j - first:
+            return (j - first) // WIDTH * WIDTH
+    return (stop - first) // WIDTH * WIDTH
