@@ -14,8 +14,10 @@ from ..spec.options import (
     DetrendKind,
     Errors,
     Extrapolate,
+    FamilyName,
     KernelLike,
     Length,
+    Quantile,
     Rounding,
     Span,
     read_options,
@@ -38,6 +40,8 @@ def smooth(
     degree: int = 2,
     kernel: KernelLike = "tricube",
     robust: bool | int = False,
+    family: FamilyName = None,
+    quantile: Quantile = None,
     weights: ArrayLike | None = None,
     x: ArrayLike | None = None,
     by: ArrayLike | None = None,
@@ -63,8 +67,9 @@ def smooth(
     """
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
-        data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+        data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+        rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+        errors, workers,
     )  # fmt: skip
     return verbs.smooth(data, options)
 
@@ -81,6 +86,8 @@ def detrend(
     degree: int = 2,
     kernel: KernelLike = "tricube",
     robust: bool | int = False,
+    family: FamilyName = None,
+    quantile: Quantile = None,
     weights: ArrayLike | None = None,
     x: ArrayLike | None = None,
     by: ArrayLike | None = None,
@@ -106,8 +113,9 @@ def detrend(
     """
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
-        data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+        data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+        rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+        errors, workers,
     )  # fmt: skip
     return verbs.detrend(data, options, kind)
 
@@ -123,6 +131,8 @@ def fit(
     degree: int = 2,
     kernel: KernelLike = "tricube",
     robust: bool | int = False,
+    family: FamilyName = None,
+    quantile: Quantile = None,
     weights: ArrayLike | None = None,
     x: ArrayLike | None = None,
     by: ArrayLike | None = None,
@@ -148,8 +158,9 @@ def fit(
     """
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates), own=True)
     options = read_options(
-        data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-        extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+        data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+        rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+        errors, workers,
     )  # fmt: skip
     return Fit(data, options)
 

@@ -40,6 +40,13 @@ kernel : str or callable, default "tricube"
     to the window's rows, for each row.
 robust : bool or int, default False
     Rounds of reweighting against outliers. True means 3.
+family : {"binomial", "poisson", "gamma"}, optional
+    Maximise this likelihood in each window, with a logit or log link, in place of least squares.
+    Binomial y is a share, with `weights` as trials; Poisson y is a count or a rate, with `weights`
+    as exposure. Results are on the scale of y.
+quantile : float or list of floats, optional
+    Fit this quantile in place of the mean, at degree 0 to 2. A list adds a first axis, a dimension
+    or a column level ``quantile``, along which the curves never cross.
 group_window : int, optional
     With `by`, fit each group to the centred running mean of this odd number of rows along x, taken
     across the groups. Residuals and ratios are still those of y itself.

@@ -15,7 +15,7 @@ from ..containers.grids import Grid
 from ..containers.running import labelled, run, solve
 from ..fitting import smoothing
 from ..fitting.problem import Task
-from ..inference import bands, changes, summary
+from ..inference import bands, changes, outliers, summary
 from ..inference.changes import When
 from ..spec import units
 from ..spec.checks import flag, is_number, one_of, whole_number
@@ -58,14 +58,22 @@ class Fit(Generic[Like, Table]):
         return replace(self._given, engine=Settings.engine)
 
     def _each(self, task: Task, quantity: Quantity, at: object = None) -> Like:
-        return labelled(task, self._container, self._options, [quantity], at, self._states)[0]
+        return labelled(task, self._container, self._options, quantity, at, self._states)
 
     def _table(
         self, task: Task, quantities: list[Quantity], at: object, weights: bool = False
     ) -> Table:
+        self._need_mean("intervals, tests or summary")
         site = self._container.site(at, weights)
         results = run(task, self._container, self._options, site, quantities, self._states)
         return site.table(results, quantities)
+
+    def _need_mean(self, what: str) -> None:
+        if self._given.quantile is not None:
+            raise ValueError(
+                f"A quantile fit has no error model, so it gives no {what}. For a range that holds "
+                "most rows, fit two quantiles, as in quantile=[0.05, 0.95]."
+            )
 
     def _read(self, value: object, name: str) -> Stamps:
         stamps = self._container.axis.read(value, name)[0]
@@ -116,6 +124,31 @@ class Fit(Generic[Like, Table]):
         return self._each(
             smoothing.robustness_weights, Quantity("weights", "number", "robustness weight")
         )
+
+    @property
+    def held_out(self) -> Like:
+        """Each row's fit without that row, in the same window: if trailing, its forecast."""
+        return self._each(smoothing.held_out, Quantity("held_out", "level", "held-out fit"))
+
+    def outliers(self, level: float = 0.999) -> Like:
+        """Mark the rows that lie outside the prediction interval of `held_out`.
+
+        Its scale is the median error of about 150 rows around each, or before it if the fit is
+        trailing. So outliers do not widen it, and it follows noise that changes in size.
+
+        Parameters
+        ----------
+        level : float, default 0.999
+            The share of rows with normal noise that stay unmarked.
+
+        Returns
+        -------
+        like the input
+            Booleans; False where a row is not fitted, or has too few others to be judged by.
+        """
+        self._need_mean("outliers")
+        task = partial(outliers.outliers, level=_level(level))
+        return self._each(task, Quantity("outliers", "other", "", bool))
 
     def predict(
         self,
@@ -182,6 +215,11 @@ class Fit(Generic[Like, Table]):
         """
         deriv, length, unit = self._rate(deriv, per)
         prediction = one_of("kind", kind, get_args(bands.Kind)) == "prediction"
+        if prediction and self._given.family:
+            raise ValueError(
+                'kind="prediction" assumes normal noise, unlike family. For a range that holds '
+                "most rows, fit quantile=[0.05, 0.95]; to find odd ones, call outliers()."
+            )
         if prediction and deriv:
             raise ValueError(
                 f'kind="prediction" is for new observations, and deriv={deriv} is never observed. '
@@ -321,7 +359,7 @@ class Fit(Generic[Like, Table]):
         label : str, optional
             The name in the legend, before any group keys.
         level : float or None, default 0.95
-            The coverage of the confidence band. None draws no band.
+            The coverage of the confidence band. None draws no band, nor do quantiles.
         points : bool, default True
             Draw the data. Of more than 100,000 rows, a fixed random sample is drawn.
         facet : bool, default False

@@ -15,8 +15,10 @@ from ..spec.options import (
     DetrendKind,
     Errors,
     Extrapolate,
+    FamilyName,
     KernelLike,
     Length,
+    Quantile,
     Rounding,
     Span,
     read_options,
@@ -47,6 +49,8 @@ class PandasAccessor(Generic[Like]):
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
+        family: FamilyName = None,
+        quantile: Quantile = None,
         weights: Column = None,
         x: Column = None,
         by: By = None,
@@ -75,8 +79,9 @@ class PandasAccessor(Generic[Like]):
             self._data, columns, Roles(x, by, weights, cyclic, season, replicates)
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+            errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
@@ -92,6 +97,8 @@ class PandasAccessor(Generic[Like]):
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
+        family: FamilyName = None,
+        quantile: Quantile = None,
         weights: Column = None,
         x: Column = None,
         by: By = None,
@@ -120,8 +127,9 @@ class PandasAccessor(Generic[Like]):
             self._data, columns, Roles(x, by, weights, cyclic, season, replicates)
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+            errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
@@ -136,6 +144,8 @@ class PandasAccessor(Generic[Like]):
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
+        family: FamilyName = None,
+        quantile: Quantile = None,
         weights: Column = None,
         x: Column = None,
         by: By = None,
@@ -163,8 +173,9 @@ class PandasAccessor(Generic[Like]):
             self._data, columns, Roles(x, by, weights, cyclic, season, replicates), own=True
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+            errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 

@@ -14,11 +14,13 @@ RESIDUALS = Quantity("residuals", "difference", "residual")
 
 
 def smooth(data: Container[Like, Table], options: Options) -> Like:
-    return labelled(smoothing.predict, data, options, [Quantity("fitted", "level")])[0]
+    return labelled(smoothing.predict, data, options, Quantity("fitted", "level"))
 
 
 def detrend(data: Container[Like, Table], options: Options, kind: DetrendKind) -> Like:
     if one_of("kind", kind, get_args(DetrendKind)) == "additive":
-        return labelled(smoothing.anomalies, data, options, [RESIDUALS])[0]
+        return labelled(smoothing.anomalies, data, options, RESIDUALS)
+    if options.quantiles:
+        raise ValueError("Ratios take one quantile at a time. Pass a number, or divide by smooth.")
     ratios = Quantity("ratios", "number", "ratio to the trend")
-    return labelled(smoothing.ratios, data, options, [ratios])[0]
+    return labelled(smoothing.ratios, data, options, ratios)

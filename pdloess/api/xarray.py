@@ -15,8 +15,10 @@ from ..spec.options import (
     DetrendKind,
     Errors,
     Extrapolate,
+    FamilyName,
     KernelLike,
     Length,
+    Quantile,
     Rounding,
     Span,
     read_options,
@@ -47,6 +49,8 @@ class XarrayAccessor(Generic[Like]):
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
+        family: FamilyName = None,
+        quantile: Quantile = None,
         weights: Column = None,
         x: Column = None,
         by: By = None,
@@ -76,8 +80,9 @@ class XarrayAccessor(Generic[Like]):
             self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+            errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
@@ -93,6 +98,8 @@ class XarrayAccessor(Generic[Like]):
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
+        family: FamilyName = None,
+        quantile: Quantile = None,
         weights: Column = None,
         x: Column = None,
         by: By = None,
@@ -122,8 +129,9 @@ class XarrayAccessor(Generic[Like]):
             self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+            errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
@@ -138,6 +146,8 @@ class XarrayAccessor(Generic[Like]):
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
+        family: FamilyName = None,
+        quantile: Quantile = None,
         weights: Column = None,
         x: Column = None,
         by: By = None,
@@ -167,8 +177,9 @@ class XarrayAccessor(Generic[Like]):
             self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs, own=True
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, rounding, fill, max_gap,
-            extrapolate, min_count, center, cyclic, season, group_window, errors, workers,
+            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
+            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
+            errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 

@@ -113,3 +113,6 @@ class _ArraySite(Site[Array, Fields]):
 
     def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Fields:
         return Fields({q.name: self.label([a], q) for a, q in zip(arrays[0], quantities)})
+
+    def stack(self, results: Sequence[Any], keys: pd.Index) -> Array:
+        return np.stack(results)

@@ -108,6 +108,10 @@ class Site(ABC, Generic[Like, Table]):
     def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Table:
         """Several results, as the fields of one object."""
 
+    @abstractmethod
+    def stack(self, results: Sequence[Any], keys: pd.Index) -> Like:
+        """Results of `label`, along one more dimension."""
+
 
 class Container(ABC, Generic[Like, Table]):
     """A user's data, read. With ``own=True`` it shares no memory that the user could change."""

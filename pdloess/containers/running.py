@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import combinations, product
 
 import numpy as np
+import pandas as pd
 
 from ..engine.segments import Array
 from ..fitting import smoothing
@@ -20,14 +22,29 @@ def labelled(
     task: Task,
     container: Container[Like, Table],
     options: Options,
-    quantities: Sequence[Quantity],
+    quantity: Quantity,
     at: object = None,
     states: Sequence[State | None] = (),
-) -> list[Like]:
-    """Each result of a task on its own, labelled like the input or like `at`."""
+) -> Like:
+    """The one result of a task, labelled like the input or like `at`."""
     site = container.site(at)
-    results = run(task, container, options, site, quantities, states)
-    return [site.label(arrays, quantity) for arrays, quantity in zip(zip(*results), quantities)]
+    if not options.quantiles:
+        results = run(task, container, options, site, [quantity], states)
+        return site.label([arrays[0] for arrays in results], quantity)
+    count, notes = len(container.variables), Notes(fitting=not states)
+    curves = [
+        [a[0] for a in run(task, container, one, site, [quantity], states[j * count :], notes)]
+        for j, one in enumerate(options.each())
+    ]
+    notes.report(options, lambda: container.groups)
+    if not quantity.deriv:
+        # Sorting by exchanges works on lazy arrays too. Residuals fall as the quantile rises.
+        order = np.argsort(options.quantiles)[:: 1 if quantity.role == "level" else -1]
+        for i, j in combinations(order, 2):
+            pair = curves[i], curves[j]
+            curves[i], curves[j] = list(map(np.minimum, *pair)), list(map(np.maximum, *pair))
+    keys = pd.Index(options.quantiles, name="quantile")
+    return site.stack([site.label(arrays, quantity) for arrays in curves], keys)
 
 
 def run(
@@ -37,9 +54,13 @@ def run(
     site: Site,
     quantities: Sequence[Quantity],
     states: Sequence[State | None] = (),
+    gathered: Notes | None = None,
 ) -> list[list[Array]]:
-    """For each variable, an array for each quantity. `states` are those of an earlier fit."""
-    notes, results, probed = Notes(fitting=not states), [], False
+    """For each variable, an array for each quantity. `states` are those of an earlier fit.
+
+    It warns, unless notes are being `gathered`.
+    """
+    notes, results, probed = gathered or Notes(fitting=not states), [], False
     for j, (variable, at) in enumerate(zip(container.variables, site.targets)):
         y, layout = variable
         if not is_lazy(y, *layout.arrays(), *(at.arrays() if at else ())):
@@ -51,6 +72,8 @@ def run(
         probed = probed or probe(task, variable, options, at, notes)
         dtypes = [q.dtype or float_dtype(y.dtype) for q in quantities]
         results.append(lazy.apply(task, variable, options, at, site.length, dtypes))
+    if gathered is not None:
+        return results
     shared = container.variables[0].layout.shared
     notes.report(
         options,
@@ -73,14 +96,14 @@ def probe(
 
 
 def solve(container: Container, options: Options) -> list[State | None]:
-    """Fit each variable that is in memory."""
+    """Fit each variable that is in memory, for each quantile in turn."""
     notes, probed = Notes(), False
     states: list[State | None] = []
-    for variable in container.variables:
+    for one, variable in product(options.each(), container.variables):
         if is_lazy(variable.y, *variable.layout.arrays()):
-            probed = probed or probe(smoothing.predict, variable, options, None, notes)
+            probed = probed or probe(smoothing.predict, variable, one, None, notes)
             states.append(None)
         else:
-            states.append(attempt(smoothing.solve, pose(*variable, options), None, notes))
+            states.append(attempt(smoothing.solve, pose(*variable, one), None, notes))
     notes.report(options, lambda: container.groups)
     return states

@@ -52,7 +52,7 @@ def _import_kernels() -> None:
     with _locks[0]:
         try:
             _locks.append(importlib.import_module("numba.core.compiler_lock").global_compiler_lock)
-            for module in ("search", "masked", "refit", "shared", "weigh"):
+            for module in ("search", "masked", "refit", "shared", "weigh", "scores", "simplex"):
                 importlib.import_module(f".line.{module}", __package__)
         except Exception as error:
             raise CompilerError(repr(error)) from error

@@ -54,3 +54,18 @@ def next_orthogonal(basis: list[Polynomial], centre: Value, ratio: Value) -> Pol
         for j, c in enumerate(q):
             following[j] = following[j] - factor * c
     return following
+
+
+def orthogonal_basis(
+    moments: list[Value], degree: int
+) -> tuple[list[Polynomial], list[Value], list[Value]]:
+    """The monic orthogonal polynomials of `moments`, their squared norms, and 1 / those."""
+    basis: list[Polynomial] = [[1.0]]
+    norms, inverses = [moments[0]], [1.0 / moments[0]]
+    for j in range(degree):
+        # q[j] is orthogonal to lower powers, so <t q, q> needs only its two leading terms.
+        centre = dot(basis[j], moments[j + 1 :]) * inverses[j] + (basis[j][j - 1] if j else 0.0)
+        basis.append(next_orthogonal(basis, centre, norms[j] * inverses[j - 1]))
+        norms.append(dot(basis[-1], moments[j + 1 :]))
+        inverses.append(1.0 / norms[-1])
+    return basis, norms, inverses

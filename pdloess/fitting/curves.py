@@ -99,6 +99,9 @@ class Curves:
         slots = self.season.slots
         return targets.pick(slots.pad(batch.restore(self.season.values, slots.points)))
 
+    def held_out(self) -> Array:
+        return self.regression.held_out()
+
     def applied_to(self, values: Array) -> Curves:
         """The same smoother, with the same weights, on other values."""
         other = copy.copy(self)

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from ..engine import threads
 from ..engine.caching import cached
 from ..engine.compiler import CompilerError, failures
+from ..engine.families import Family
 from ..engine.line.windows import MAX_ROWS
 from ..engine.routes import Method, Route, worth_compiling
 from ..engine.segments import Array, Points, runs, slices
@@ -64,11 +65,15 @@ class Problem:
                 "or more; use 0 or NaN to leave a row out."
             )
 
+        if options.family:
+            _check_range(y, options.family)
+
     @cached
     def method(self) -> Method:
         options, longest = self.options, self.sizes.max(initial=0)
         fits = 1 + options.rounds + 6 * bool(options.seasons) + 4 * isinstance(options.window, Auto)
-        rows = (options.most_rows(int(longest)) + 50) * fits
+        fits += 16 * bool(options.family)
+        rows = 10**6 if options.quantile else (options.most_rows(int(longest)) + 50) * fits
         return Method(
             options.kernel,
             options.degree,
@@ -133,6 +138,20 @@ class Problem:
             for workers, wanted in ((1, True), (self.options.workers, False)):
                 jobs = [chunk for chunk, flag in zip(chunks, alone) if flag == wanted]
                 threads.run(lambda chunk: task(Batch(self, chunk)), jobs, workers)
+
+
+def _check_range(y: Array, family: Family) -> None:
+    wrong = ((y <= 0) if family is Family.GAMMA else (y < 0) | (y > family.most)) & np.isfinite(y)
+    if wrong.any():
+        remedy = {
+            Family.BINOMIAL: "from 0 to 1. Pass successes over trials, and the trials as weights",
+            Family.POISSON: "of 0 or more. Set codes for missing values to NaN, or drop family",
+            Family.GAMMA: 'above 0. For amounts with zeros, such as rain, pass family="poisson"',
+        }
+        raise ValueError(
+            f'y holds {y[wrong][0]}, but family="{family.name.lower()}" needs values '
+            f"{remedy[family]}."
+        )
 
 
 #: Computes one array for each of some quantities, at a layout's positions or else the data's.

@@ -96,6 +96,18 @@ class Regression:
             local.put(thin, under(self._times_prior(cauchy(self.z)), thin, wanted))
         return local
 
+    def held_out(self) -> Array:
+        """Each row's fit without that row, in the same window."""
+        smoother, windows = self.smoother, self.windows
+        value, *_, leverage, _, _ = self.fit(windows, Wanted(leverage=True))
+        # Where a row all but decides its own fit, a term may drop out with it.
+        alone = np.flatnonzero(leverage > 1 - 1e-5)
+        leverage[alone] = 0.0
+        value -= (self.y - value) * leverage / (1 - leverage)
+        weight = self.prior if self.z is None else self._times_prior(cauchy(self.z))
+        value[alone] = smoother.without(windows.take(alone), self.y, weight, alone)
+        return value
+
     def shares(self, windows: Windows, deriv: int = 0) -> Array:
         """The share of each of a window's rows in its estimate, for all windows end to end."""
         if self.z is None:

@@ -11,6 +11,7 @@ import numpy as np
 from ..engine.segments import Array
 from ..spec.options import Auto
 from . import sharing
+from .beyond import curves_of
 from .curves import Curves
 from .layout import Layout
 from .problem import CHUNK, Batch, Notes, Problem, State
@@ -89,8 +90,8 @@ def ratios(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
     doubtful = np.empty_like(out, bool)
     for values, fit, low in _pieces(y, out, doubtful):
         low[...] = (fit <= np.abs(values) / 4) & np.isfinite(values)
-    if doubtful.any():
-        options = replace(problem.options, degree=0, rounds=0)
+    if doubtful.any() and not problem.options.family:
+        options = replace(problem.options, degree=0, rounds=0, quantile=None)
         mean = _evaluate(Problem(np.abs(y), problem.layout, options), at, Notes())
         for values, fit, least, low in _pieces(y, out, mean, doubtful):
             low &= (fit != least) & ((fit < least / 2) | ((fit <= 0) & (values != 0)))
@@ -113,6 +114,20 @@ def _pieces(*arrays: Array) -> Iterator[tuple[Array, ...]]:
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
     with np.nditer(arrays, flags, modes, buffersize=CHUNK) as pieces:
         yield from pieces
+
+
+def held_out(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
+    (fitted,) = predict(problem, at, notes)
+    out = np.full_like(fitted, np.nan)
+    has_row = np.zeros_like(fitted)
+
+    def leave_out(batch: Batch) -> None:
+        if batch.live.any():
+            batch.fitted.put(out, batch.restore(curves_of(batch).held_out(), batch.rows))
+            batch.fitted.put(has_row, np.ones(len(batch.y)))
+
+    problem.for_each(leave_out)
+    return [np.where((has_row == 1) & ~np.isnan(fitted), out, fitted)]
 
 
 def extents(problem: Problem) -> Array:
@@ -153,7 +168,7 @@ def _evaluate(
     def evaluate(batch: Batch) -> None:
         targets, values = batch.targets(at), np.empty(0)
         if len(targets.points.x):
-            curves = Curves(batch)
+            curves = curves_of(batch)
             (values,) = curves.evaluate(curves.place(targets.points, at is None, notes), deriv)
             if keep is not None:
                 keep(curves)

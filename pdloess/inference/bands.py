@@ -7,12 +7,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..engine.segments import Array, Points
-from ..fitting.curves import Curves
+from ..fitting.beyond import curves_of
 from ..fitting.layout import Layout, Slots
 from ..fitting.notes import Notes
 from ..fitting.problem import Batch, Problem
 from ..noise.spectrum import response, shape_of
 from .errors import Errors, t_quantile
+from .links import errors_of
 
 Kind: TypeAlias = Literal["confidence", "prediction", "simultaneous"]
 FIELDS = ("estimate", "stderr", "lower", "upper")
@@ -56,8 +57,8 @@ def band(
     weights: Array | None = None,
 ) -> list[Array]:
     """The `FIELDS` at some targets. With `weights`, they are for observations of those weights."""
-    curves = Curves(batch)
-    errors, placed = Errors(curves, notes), curves.place(targets, own, notes)
+    curves = curves_of(batch)
+    errors, placed = errors_of(curves, notes), curves.place(targets, own, notes)
     value, stderr = errors.evaluate(targets, placed, deriv)
     df = errors.noise.df
     if kind == "simultaneous":
@@ -85,9 +86,10 @@ def band(
             np.hypot(stderr, new),
             np.hypot(margin, targets.each(t_quantile(sure, level)) * new),
         )
-    return [
-        batch.restore(field, targets) for field in (value, stderr, value - margin, value + margin)
-    ]
+    limits = (
+        [value - margin, value + margin] if deriv else errors.limits(targets, placed, value, margin)
+    )
+    return [batch.restore(field, targets) for field in (value, stderr, *limits)]
 
 
 def _tube_quantile(errors: Errors, level: float, deriv: int) -> Array:

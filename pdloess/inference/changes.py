@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine.line.windows import locate
 from ..engine.segments import Array, Points, ranges
+from ..fitting.beyond import curves_of
 from ..fitting.curves import Curves, Placed
 from ..fitting.layout import Layout
 from ..fitting.notes import Notes
@@ -15,6 +16,7 @@ from ..fitting.problem import Batch, Problem
 from ..spec.axis import Ticks
 from .bands import FIELDS
 from .errors import Errors, t_quantile
+from .links import errors_of
 
 #: The shares of a period's mean come from this many nodes in each half-width.
 _NODES = 4
@@ -84,14 +86,15 @@ class _Mean:
             nodes.x = (nodes.x % period)[np.lexsort((nodes.x % period, nodes.series()))]
         return nodes, self.curves.place(nodes, own=False, lenient=True)
 
-    def shares(self) -> Array:
+    def shares(self, errors: Errors) -> Array:
         h = self.nodes.min(self.placed.windows.h)
         enough = np.minimum(_NODES * (self.high - self.low) / h + _NODES, self.count)
         count = np.maximum(np.ceil(enough), 1).astype(np.int64)
         nodes, placed = (
             (self.nodes, self.placed) if (count == self.count).all() else self._place(count)
         )
-        return self.curves.shares(placed, np.repeat(1 / count, nodes.counts))
+        factors = np.repeat(1 / count, nodes.counts) * errors.gain(nodes, placed)
+        return errors.curves.shares(placed, factors)
 
 
 def change(
@@ -118,17 +121,17 @@ def change(
             for out in outs if slots is not None else ():
                 slots.put(out, np.empty(0))  # type: ignore[union-attr]
             return
-        curves = Curves(batch)
-        errors, before = Errors(curves, notes), _Mean(curves, start)
+        curves = curves_of(batch)
+        errors, before = errors_of(curves, notes), _Mean(curves, start)
         if slots is None:
             assert end is not None
             after = _Mean(curves, end)
             targets, placed, value = batch.rows.one_each(after.middle), after.placed, after.value
-            stderr = errors.of_shares(after.shares() - before.shares())
+            stderr = errors.of_shares(after.shares(errors) - before.shares(errors))
         else:
             targets = slots.points
             placed = curves.place(targets, own=False, lenient=True)
-            value, stderr = errors.evaluate(targets, placed, less=before.shares())
+            value, stderr = errors.evaluate(targets, placed, less=before.shares(errors))
         # Of several targets, some may well lie outside, as in `predict`.
         reached = np.bincount(placed.unreached, minlength=len(before.value)) < (
             1 if slots is None else targets.counts

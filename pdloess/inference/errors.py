@@ -26,7 +26,8 @@ _PROBES = 17
 
 
 class Errors:
-    def __init__(self, curves: Curves, notes: Notes) -> None:
+    def __init__(self, curves: Curves, notes: Notes, residuals: Array | None = None) -> None:
+        """`residuals` are those of `curves`, unless they are given."""
         self.curves, self.rows, self.batch = curves, curves.rows, curves.batch
         rows, regression, model = self.rows, curves.regression, curves.options.errors
         prior = regression.prior
@@ -40,6 +41,7 @@ class Errors:
         kept += 1.0
         #: tr(L), and the residuals as they are.
         self.enp, self.plain = rows.sum(own.leverage) + curves.parameters, regression.y - own.value
+        self.plain = self.plain if residuals is None else residuals
         whole = rows.sum(kept)
         delta1 = whole - curves.parameters
         delta1 = np.where(delta1 > 1e-8 * rows.counts, delta1, np.nan)
@@ -120,11 +122,16 @@ class Errors:
         return inflation * variance
 
     def evaluate(
-        self, targets: Points, placed: Placed, deriv: int = 0, less: Array | None = None
+        self,
+        targets: Points,
+        placed: Placed,
+        deriv: int = 0,
+        less: Array | None = None,
+        gain: Array | float = 1.0,
     ) -> tuple[Array, Array]:
         """The curve or a derivative, and its standard error.
 
-        With the rows' shares `less`, it is that of the difference from their sum.
+        With the rows' shares `less`, it is that of `gain` times the curve less their sum.
         """
         curves, noise, variance = self.curves, self.noise, self._row_variance
         at_hand = noise.inflation is None and targets is self.rows and not len(placed.blank)
@@ -134,7 +141,9 @@ class Errors:
             value, stderr = curves.evaluate(placed, deriv, variance)
         if less is not None:
             (cross,) = curves.applied_to(less * variance).evaluate(placed)
-            squared = stderr**2 - 2 * cross + targets.each(self.rows.sum(less * less * variance))
+            squared = gain * (gain * stderr**2 - 2 * cross) + targets.each(
+                self.rows.sum(less * less * variance)
+            )
             stderr = np.sqrt(np.maximum(squared, 0.0))
         if noise.quadratic_form is not None:
             stderr *= self._exact_ratio(targets, deriv, less)
@@ -142,9 +151,18 @@ class Errors:
 
         def estimate(values: Array) -> Array:
             (found,) = curves.applied_to(values).evaluate(placed, deriv)
-            return found if less is None else found - targets.each(self.rows.sum(less * values))
+            return (
+                found if less is None else gain * found - targets.each(self.rows.sum(less * values))
+            )
 
         return value, self._completed(stderr, targets, estimate)
+
+    def gain(self, targets: Points, placed: Placed) -> Array | float:
+        """How much the curve moves with the linear estimate whose errors are modelled."""
+        return 1.0
+
+    def limits(self, targets: Points, placed: Placed, value: Array, margin: Array) -> list[Array]:
+        return [value - margin, value + margin]
 
     def of_shares(self, shares: Array) -> Array:
         """The standard error of each series' ``shares @ y``."""

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..engine.line.windows import Radius
 from ..engine.segments import Array
-from ..fitting.curves import Curves
+from ..fitting.beyond import curves_of
 from ..fitting.layout import Layout
 from ..fitting.notes import Notes
 from ..fitting.problem import Batch, Problem
 from ..noise.ar1 import corrected_lag_one
 from ..noise.model import Found
 from ..spec.options import Share
-from .errors import Errors
+from .links import LinkErrors, errors_of
 
 FIELDS = ("n", "span", "enp", "df", "sigma", "r2", "aicc", "gcv", "lag1", "errors")
 TEXT = np.dtypes.StringDType()
@@ -27,13 +27,14 @@ def summary(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
         batch.chunk.put(counts, batch.counts)
         if not batch.live.any():
             return
-        curves, rows, n = Curves(batch), batch.rows, batch.rows.counts
-        errors, window = Errors(curves, notes), batch.options.window
+        curves, rows, n = curves_of(batch), batch.rows, batch.rows.counts
+        errors, window = errors_of(curves, notes), batch.options.window
         noise, enp, residuals = errors.noise, errors.enp, errors.residuals
         prior = np.ones_like(batch.y) if batch.prior is None else batch.prior
         y = batch.y - rows.each(batch.y[rows.starts])
         y -= rows.each(rows.sum(prior * y) / rows.sum(prior))
-        squares = rows.sum(prior * errors.plain**2)
+        misfit = errors.plain_on_y if isinstance(errors, LinkErrors) else errors.plain
+        squares = rows.sum(prior * misfit**2)
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
             mean_square = np.where(np.isnan(noise.df), np.nan, squares / n)
             r2 = 1 - squares / rows.sum(prior * y * y)

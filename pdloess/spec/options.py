@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..engine.families import Family
 from ..engine.kernels import KERNELS, CallableKernel, Kernel
 from ..engine.line.windows import Nearest, Radius, Window
 from ..engine.routes import Engine
@@ -29,6 +30,8 @@ KernelLike: TypeAlias = str | Callable[[Array], Array]
 Rounding: TypeAlias = Literal["ceil", "floor"]
 Extrapolate: TypeAlias = Literal["constant", "linear"] | None
 Errors: TypeAlias = Literal["auto", "independent", "ar1"]
+FamilyName: TypeAlias = Literal["binomial", "poisson", "gamma"] | None
+Quantile: TypeAlias = float | Sequence[float] | None
 DetrendKind: TypeAlias = Literal["additive", "multiplicative"]
 
 DEFAULT_SPAN = 0.75
@@ -60,6 +63,10 @@ class Options:
     degree: int = 2
     kernel: Kernel = KERNELS["tricube"]
     rounds: int = 0
+    family: Family | None = None
+    #: The quantile that a task fits, and all of them if a list was given.
+    quantile: float | None = None
+    quantiles: tuple[float, ...] = ()
     fill: bool = False
     max_gap: float | None = None
     extrapolate: Extrapolate = None
@@ -99,7 +106,12 @@ class Options:
     @property
     def is_linear(self) -> bool:
         """Whether the fit is one pass of a smoother that does not depend on y."""
-        return not (self.rounds or self.seasons or isinstance(self.window, Auto))
+        others = self.rounds, self.seasons, self.family, self.quantile
+        return not (any(others) or isinstance(self.window, Auto))
+
+    def each(self) -> list[Options]:
+        """The options of each curve that is wanted."""
+        return [replace(self, quantile=tau) for tau in self.quantiles] or [self]
 
     @property
     def window_name(self) -> str:
@@ -115,6 +127,8 @@ def read_options(
     degree: int,
     kernel: KernelLike,
     robust: bool | int,
+    family: FamilyName,
+    quantile: Quantile,
     rounding: Rounding,
     fill: bool,
     max_gap: Length | None,
@@ -135,7 +149,7 @@ def read_options(
     shown = _describe(
         degree=degree, kernel=kernel, robust=robust or None, cyclic=cyclic, season=season
     )
-    shown += _describe(group_window=group_window)
+    shown += _describe(family=family, quantile=quantile, group_window=group_window)
     shown += _describe(extrapolate=extrapolate, center=None if center else False, errors=errors)
     options = Options(
         window=_read_window(axis, span, neighbors, bandwidth, rounding),
@@ -157,7 +171,37 @@ def read_options(
     )
     if not options.center:
         _check_trailing(options)
-    return options
+    return options if family is None and quantile is None else _beyond(options, family, quantile)
+
+
+def _beyond(options: Options, family: FamilyName, quantile: Quantile) -> Options:
+    """Add a loss other than least squares."""
+    name = "quantile" if family is None else "family"
+    if family is not None and quantile is not None:
+        raise ValueError("family and quantile each set what is fitted. Pass only one of them.")
+    if options.rounds:
+        raise ValueError(f"robust reweights least squares, which {name} replaces. Drop robust.")
+    if options.seasons:
+        raise ValueError(f"season needs least squares, which {name} replaces. Use by or cyclic.")
+    if family is not None:
+        known = one_of("family", family, (None, "binomial", "poisson", "gamma"))
+        return replace(options, family=Family[known.upper()])
+    listed = np.ndim(quantile) > 0  # type: ignore[arg-type]
+    levels: list[Any] = list(quantile) if listed else [quantile]  # type: ignore[arg-type]
+    for tau in levels or [quantile]:
+        if not (is_number(tau) and 0 < tau < 1) or levels.count(tau) > 1:
+            raise ValueError(
+                f"quantile={tau} is not valid. Pass a share between 0 and 1, such as 0.9, or a "
+                "list of different ones."
+            )
+    if options.degree > 2:
+        raise ValueError("quantile is for degrees 0 to 2. Pass degree=2.")
+    if options.group_window > 1:
+        raise ValueError(
+            "group_window would give a quantile of running means. For a threshold by day of the "
+            'year, pass cyclic="1 year" and a bandwidth instead.'
+        )
+    return replace(options, quantile=float(levels[0]), quantiles=tuple(map(float, levels)) * listed)
 
 
 def _check_trailing(options: Options) -> None:

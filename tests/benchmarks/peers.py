@@ -1,7 +1,11 @@
 """pdloess, through its accessors, beside the fastest peers. Errors are against exact fits."""
 
+import subprocess
+import tempfile
+
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 import xarray as xr
 from fastlowess import Lowess
 from skmisc.loess import loess
@@ -179,6 +183,64 @@ def stl_cube():
     return ours, peer, float(np.abs(a.trend - xr.DataArray(b, dims=da.dims)).max()), 0.0
 
 
+def in_r(package, setup, call, **columns):
+    """The time of an R call on some columns, and its result."""
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(columns).to_csv(f"{folder}/in.csv", index=False)
+        program = (
+            f"library({package}); attach(read.csv('in.csv')); {setup}; "
+            f"time <- system.time(fit <- {call})[[3]]; cat(format(c(time, fit), digits = 17))"
+        )
+        output = subprocess.run(
+            ["Rscript", "-e", program], cwd=folder, capture_output=True, check=True
+        )
+    time, *fit = map(float, output.stdout.split())
+    return time, np.array(fit)
+
+
+def binomial(n, exactly):
+    s = series(n)
+    s[:] = 1.0 * np.random.default_rng(1).binomial(1, 1 / (1 + np.exp(-np.sin(8 * s.index))))
+    x, y = s.index.to_numpy(), s.to_numpy()
+    model = "locfit(y ~ lp(x, nn = 0.3), family = 'binomial'" + ", ev = dat()" * exactly + ")"
+    peer, b = in_r(
+        "locfit", "invisible()", f"fitted({model})" if exactly else f"predict({model}, x)", x=x, y=y
+    )
+    ours, a = timed(lambda: s.loess.smooth(span=0.3, family="binomial"))
+    picked, truth = np.linspace(0, n - 1, 5).astype(int), []
+    for x0 in x[picked]:
+        t = (x - x0) / np.sort(np.abs(x - x0))[int(0.3 * n) - 1]
+        near = np.abs(t) < 1
+        weights = (1 - np.abs(t[near]) ** 3) ** 3
+        model = sm.GLM(y[near], np.vander(t[near], 3), sm.families.Binomial(), var_weights=weights)
+        truth.append(model.fit(tol=1e-12).predict([0, 0, 1])[0])
+    return ours, peer, *(np.abs(np.asarray(fit)[picked] - truth).max() for fit in (a, b))
+
+
+def quantile():
+    """The peer fits every 100th target, on ready windows, and its time is scaled up."""
+    s = series(20_000)
+    setup = (
+        "windows <- lapply(x[seq(1, 20000, 100)], function(x0) {"
+        "t <- (x - x0) / sort(abs(x - x0))[6000]; near <- abs(t) < 1; t <- t[near];"
+        "list(cbind(1, t), y[near], 0.9, (1 - abs(t)^3)^3, 'fn')})"
+    )
+    call = "sapply(windows, function(w) do.call(rq.wfit, w)$coefficients[1])"
+    peer, b = in_r("quantreg", setup, call, x=s.index, y=s.to_numpy())
+    ours, a = timed(lambda: s.loess.smooth(span=0.3, degree=1, quantile=0.9))
+    return ours, 100 * peer, np.abs(a.to_numpy()[::100] - b).max(), None
+
+
+def threshold():
+    time = pd.date_range("1991", "2020-12-31")
+    da = cube(len(time), 20, 25, masked=False, start="1991", step="D")
+    apart = np.abs((time.day_of_year.to_numpy() - np.arange(1, 367)[:, None] + 183) % 366 - 183)
+    options = {"cyclic": "1 year", "bandwidth": "15D", "degree": 0, "quantile": 0.9}
+    ours, _ = timed(lambda: da.loess.smooth("time", **options))
+    peer, _ = timed(lambda: [np.quantile(da.values[days], 0.9, axis=0) for days in apart <= 15], 0)
+    return ours, peer, None, None
+
+
 ROWS = {
     "series": ("fastlowess", lambda: one_series(10**6)),
     "robust": ("fastlowess", lambda: one_series(10**6, 3)),
@@ -198,6 +260,10 @@ ROWS = {
     "cube of 20 x 40 cells": ("xsdba", lambda: grid(peer=with_xsdba, lat=20, lon=40)),
     "day of year, temperature": ("xsdba", lambda: day_of_year(rain=False)),
     "day of year, rain": ("xsdba", lambda: day_of_year(rain=True)),
+    "binomial": ("locfit", lambda: binomial(10**6, exactly=False)),
+    "binomial-exact": ("locfit, exact", lambda: binomial(5000, exactly=True)),
+    "quantile": ("quantreg", quantile),
+    "threshold": ("NumPy", threshold),
     "bands": ("scikit-misc", bands),
     "stl": ("statsmodels, exact", lambda: stl(jumps=False)),
     "stl-jumps": ("statsmodels, jumps", lambda: stl(jumps=True)),
@@ -209,7 +275,11 @@ def main(wanted):
     header("Case", "Peer", "pdloess", "Peer's time", "Ratio", "Our error", "Peer's error")
     for name, (peer, measure) in ROWS.items():
         if wanted(name):
-            ours, theirs, *both_errors = measure()
+            try:
+                ours, theirs, *both_errors = measure()
+            except (FileNotFoundError, subprocess.CalledProcessError):
+                row(name, f"{peer} is not installed")
+                continue
             times = duration(ours), duration(theirs), f"{theirs / ours:.1f}x"
             row(name, peer, *times, *map(figure, both_errors))
 

@@ -41,7 +41,7 @@ def series(n, spacing="uniform", seed=1):
     return pd.Series(y, pd.Index(x, name="x"), name="y")
 
 
-def cube(steps=1980, lat=90, lon=180, masked=True, gaps=0.0, seed=1):
+def cube(steps=1980, lat=90, lon=180, masked=True, gaps=0.0, seed=1, start="1850", step="MS"):
     """Monthly temperatures; a third of the cells are masked, in patches like continents."""
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(steps, lat, lon))
@@ -51,7 +51,7 @@ def cube(steps=1980, lat=90, lon=180, masked=True, gaps=0.0, seed=1):
         values[:, relief > np.quantile(relief, 2 / 3)] = np.nan
     if gaps:
         values[rng.random(values.shape) < gaps] = np.nan
-    months = pd.date_range("1850", periods=steps, freq="MS")
+    months = pd.date_range(start, periods=steps, freq=step)
     return xr.DataArray(values, {"time": months}, ("time", "lat", "lon"), name="tas")
 
 

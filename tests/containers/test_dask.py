@@ -128,7 +128,8 @@ def test_grouped_dataframe_recipe(rng):
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:Port 8787")
 def test_a_cluster_with_a_cold_cache_and_a_lost_worker(tmp_path, rng):
     da = xr.DataArray(rng.normal(size=(600, 48, 40)), dims=("time", "lat", "lon"))
-    lazy = da.chunk(time=100, lat=1).loess.detrend("time", robust=2)
+    with pdloess.set_options(engine="numba"):
+        lazy = da.chunk(time=100, lat=1).loess.detrend("time", robust=2)
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
     with (
         LocalCluster(n_workers=2, env={"NUMBA_CACHE_DIR": str(tmp_path)}, **settings) as cluster,

@@ -157,10 +157,11 @@ def test_the_sweep_answers_ordinary_data_itself(options, monkeypatch):
 
 
 def test_refits_of_long_windows_use_panels(monkeypatch):
-    built, original = [], panels.build
-    monkeypatch.setattr(panels, "build", lambda *a: built.append(original(*a)) or built[-1])
+    built, original = [], panels.build_for
+    monkeypatch.setattr(panels, "build_for", lambda *a: built.append(original(*a)) or built[-1])
     x, y = sample(20_000, "clustered")
-    pdloess.smooth(y, x=x, span=0.3)
+    with pdloess.set_options(engine="numba"):
+        pdloess.smooth(y, x=x, span=0.3)
     assert built[0].table[:, panels.SOUND].mean() > 0.8
 
 

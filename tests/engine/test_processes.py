@@ -26,16 +26,17 @@ def run(script, cwd=None, **environment):
     return done.stdout.split()
 
 
-def test_a_small_first_call_loads_no_compiler():
+def test_a_small_first_call_loads_no_compiler(tmp_path):
     script = """
         import sys, numpy as np, pdloess
         pdloess.fit(np.sin(np.arange(150)), robust=True).interval()
+        pdloess.smooth(np.sin(np.arange(2000)))
         print("numba" in sys.modules, "matplotlib" in sys.modules)
-        for _ in range(40):
+        for _ in range(100):
             pdloess.smooth(np.sin(np.arange(150)))
         print("numba" in sys.modules)
     """
-    assert run(script) == ["False", "False", "True"]
+    assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == ["False", "False", "True"]
 
 
 def test_many_threads_at_once(rng):
@@ -93,7 +94,7 @@ def test_without_a_writable_folder(tmp_path):
     (blocked := tmp_path / "blocked").touch()
     script = """
         import numpy as np, pdloess
-        print(pdloess.__file__, pdloess.smooth(np.arange(5000.0))[7].round(6))
+        print(pdloess.__file__, pdloess.smooth(np.arange(50_000.0))[7].round(6))
     """
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "cache"))
     assert run(script, tmp_path, **folders) == [str(package / "__init__.py"), "7.0"]
@@ -103,7 +104,7 @@ def test_without_a_writable_folder(tmp_path):
 def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
     script = """
         import numpy as np, pdloess
-        pdloess.smooth(np.arange(5000.0), degree=1)
+        pdloess.smooth(np.arange(50_000.0), degree=1)
         from pdloess.engine.simd.jit import _kernels
         print(sum(len(kernel.compiled.stats.cache_misses) for kernel in _kernels.values()) > 0)
     """
@@ -124,6 +125,7 @@ def test_with_numba_switched_off():
 def test_on_a_processor_without_wide_vectors(tmp_path):
     script = """
         import numpy as np, pdloess
+        pdloess.set_options(engine="numba")
         x = np.arange(900.0)
         for y in (x, np.tile(x, (40, 1))):
             print(np.abs(pdloess.smooth(y, degree=1) - y).max() < 1e-9)
@@ -133,7 +135,7 @@ def test_on_a_processor_without_wide_vectors(tmp_path):
 
 SMOOTH = """
     import numpy as np, pdloess
-    print(pdloess.smooth(np.arange(5000.0), degree=1)[7].round(6))
+    print(pdloess.smooth(np.arange(50_000.0), degree=1, neighbors=99)[7].round(6))
 """
 
 
@@ -169,6 +171,7 @@ def test_a_numba_whose_internals_moved(damage, tmp_path):
         import warnings, numba.extending, numpy as np, pdloess
         numba.njit(lambda: 0)()
         {damage}
+        pdloess.set_options(engine="numba")
         with warnings.catch_warnings(record=True, action="always") as caught:
             print(*(pdloess.smooth(np.arange(900.0))[7].round(6) for _ in range(2)))
         print(*(str(warning.message)[:12] for warning in caught))
@@ -182,7 +185,7 @@ def test_a_fork_while_another_thread_imports_or_compiles(module, tmp_path):
     script = f"""
         import os, signal, sys, threading, time, warnings, numpy as np, pdloess
         warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-        y = np.arange(5000.0)
+        y = np.arange(50_000.0)
         (thread := threading.Thread(target=pdloess.smooth, args=[y])).start()
         while {module!r} not in sys.modules:
             time.sleep(0.001)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...containers.base import Container
 from ...engine.segments import Array, Points
-from ...fitting.curves import Curves
+from ...fitting.beyond import curves_of
 from ...fitting.problem import Batch, Notes, State
 from ...inference.bands import band
 from ...spec.axis import Axis
@@ -165,7 +165,7 @@ def _sample(batch: Batch, y: Array, most: int) -> Array:
 
 
 def _curve(batch: Batch, period: float | None, level: float | None) -> list[Array]:
-    """Where to draw the curve, its values, and any limits."""
+    """Where to draw the curve, its values or those of each quantile, and any limits."""
     if not batch.live.any():
         return [np.zeros(0)] * (2 if level is None else 4)
     x = batch.slots.points.x
@@ -173,9 +173,13 @@ def _curve(batch: Batch, period: float | None, level: float | None) -> list[Arra
     at = np.linspace(ends[0], ends[1], _CURVE_POINTS)
     at = np.union1d(at, batch.rows.x) if len(x) < len(at) else at  # bridges have corners at rows
     targets = Points(at, np.array([0, len(at)]))
-    if level is None:
-        curves = Curves(batch)
-        return [at, batch.restore(curves.evaluate(curves.place(targets, False))[0], targets)]
+    if level is None or batch.options.quantile:
+        lines = []
+        for options in batch.options.each():
+            batch.options = options
+            curves = curves_of(batch)
+            lines.append(batch.restore(curves.evaluate(curves.place(targets, False))[0], targets))
+        return [at, np.sort(lines, axis=0).T]
     estimate, _, lower, upper = band(batch, targets, False, Notes(), level)
     return [at, estimate, lower, upper]
 

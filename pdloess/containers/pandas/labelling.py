@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...engine.segments import Array
+from ...engine.segments import Array, ranges
 from ...fitting.layout import Layout
 from ...spec.axis import Axis
 from ...spec.values import float_dtype
@@ -125,8 +125,20 @@ class PandasSite(Site):
         table = {q.name: self._column(a.T.ravel(), dtype, q) for a, q in zip(arrays[0], quantities)}
         return pd.DataFrame(table, self.index.view(), copy=False)
 
+    def stack(self, results: Sequence[Any], keys: pd.Index) -> Table:
+        if self.columns.is_series:
+            return pd.concat(results, axis=1, keys=keys)
+        # Columns that passed through stand once, with an empty label for the new level.
+        names, width = results[0].columns, results[0].shape[1]
+        repeats = np.where(names.isin(self.columns.names), len(keys), 1)
+        column, key = np.repeat(np.arange(width), repeats), ranges(0 * repeats, repeats)
+        level = keys[key].where(names.isin(self.columns.names)[column], "")
+        table = pd.concat(results, axis=1).iloc[:, key * width + column]
+        return table.set_axis(beside(names[column], level), axis=1)
+
     def _column(self, values: Array, dtype: Any, quantity: Quantity) -> Any:
         """Floats in the family `dtype`, with NaN as that family's missing value."""
+        dtype = None if values.dtype == bool else dtype
         if dtype is None or hasattr(dtype, "units"):
             unit = getattr(dtype, "units", None)
             values, unit = quantity.with_unit(values, unit, self.columns.axis)
@@ -141,7 +153,7 @@ class PandasSite(Site):
         """The rows of `values` as columns: the `fields` of one variable, then of the next."""
         families, index = self.columns.families, self.index.view()
         if len(families) <= 1 and all(isinstance(dtype, np.dtype) for dtype, _ in families):
-            dtype = families[0][0] if families else None
+            dtype = families[0][0] if families and values.dtype != bool else None
             return pd.DataFrame(values.T, index, names, dtype=dtype, copy=False)
         arrays = {
             j: self._column(values[j], dtype, field)

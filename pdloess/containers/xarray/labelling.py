@@ -7,6 +7,7 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import pandas as pd
 import xarray as xr
 
 from ...engine.segments import Array
@@ -92,6 +93,12 @@ class XarraySite(Site):
             raise ValueError(f"The coordinate {clashes[0]!r} has the name of a field. Rename it.")
         return self._dataset(variables)
 
+    def stack(self, results: Sequence[Any], keys: pd.Index) -> Any:
+        names: Any = "all" if ONLY in self.source.ys else list(self.source.ys)
+        return xr.concat(
+            results, keys, data_vars=names, coords="minimal", compat="override", join="exact"
+        )
+
     def _variable(self, number: int, array: Array, quantity: Quantity) -> xr.Variable:
         source, dims = self.source, self.source.dims
         name, y = list(source.ys.items())[number]
@@ -116,7 +123,7 @@ class XarraySite(Site):
             variable.attrs = metadata.attrs_for(y.attrs, name, quantity, source.axis.unit)
         variable.encoding = (
             {}
-            if quantity.role == "other" and array.dtype.kind == "T"
+            if quantity.role == "other" and array.dtype.kind in "Tb"
             else metadata.encoding_for(y.encoding)
         )
         return variable

@@ -55,7 +55,7 @@ def fit(rows: Rows, windows: Windows, method: Method, wanted: Wanted) -> Local:
     def fit_block(index: Array | slice) -> None:
         block = windows.take(index)
         solution = _solve(rows, block, method, wanted.deriv)
-        y = _gather(rows.y, block)
+        y = gather(rows.y, block)
         # With the heaviest row's y as the origin, its share does not matter.
         level = y[solution.heaviest()]
         y -= level[:, None]
@@ -70,11 +70,11 @@ def fit(rows: Rows, windows: Windows, method: Method, wanted: Wanted) -> Local:
         if wanted.inflation:
             out.inflation[index] = solution.inflation
         if wanted.variance:
-            weight = _gather(rows.weight, block)
+            weight = gather(rows.weight, block)
             unit = solution.operator(wanted.deriv) / np.where(weight > 0, weight, 1.0)
-            out.variance[index] = np.vecdot(unit, unit * _gather(rows.noise, block)) + undefined
+            out.variance[index] = np.vecdot(unit, unit * gather(rows.noise, block)) + undefined
 
-    threads.run(fit_block, _blocks(windows), method.workers)
+    threads.run(fit_block, blocks(windows), method.workers)
     return out
 
 
@@ -93,11 +93,11 @@ def operator(rows: Rows, windows: Windows, method: Method, deriv: int) -> Array:
         inside = np.arange(table.shape[1]) < widths[index, None]
         shares[ranges(offsets[:-1][index], widths[index])] = table[inside]
 
-    threads.run(fill_block, _blocks(windows), method.workers)
+    threads.run(fill_block, blocks(windows), method.workers)
     return shares
 
 
-def _blocks(windows: Windows) -> list[Array | slice]:
+def blocks(windows: Windows) -> list[Array | slice]:
     widths = windows.hi - windows.lo
     if len(widths) * int(widths.max(initial=0)) <= BLOCK:
         return [slice(None)] if len(widths) else []
@@ -114,7 +114,7 @@ def _blocks(windows: Windows) -> list[Array | slice]:
     ]
 
 
-def _gather(values: Array, windows: Windows) -> Array:
+def gather(values: Array, windows: Windows) -> Array:
     """A table of each window's values, padded with whatever follows them."""
     width = max(1, (windows.hi - windows.lo).max())
     if len(values) == 1:
@@ -126,8 +126,9 @@ def _gather(values: Array, windows: Windows) -> Array:
     return as_strided(run, (last + 1 - first, width), run.strides * 2)[windows.lo - first]
 
 
-def _solve(rows: Rows, windows: Windows, method: Method, deriv: int) -> _Solution:
-    t = _gather(rows.x, windows)
+def tabulate(rows: Rows, windows: Windows, method: Method) -> tuple[Array, Array]:
+    """Tables of each window's t and weights."""
+    t = gather(rows.x, windows)
     t -= windows.x0[:, None]
     # Only the last few columns can be padding.
     widths = windows.hi - windows.lo
@@ -142,8 +143,12 @@ def _solve(rows: Rows, windows: Windows, method: Method, deriv: int) -> _Solutio
         weights[windows.flat] = u >= u.max(axis=1, keepdims=True) * (1 - 2 * EDGE)
     weights[:, shortest:][padding] = 0.0
     if len(rows.weight) > 1 or rows.weight[0] != 1:
-        weights *= _gather(rows.weight, windows)
+        weights *= gather(rows.weight, windows)
+    return t, weights
 
+
+def _solve(rows: Rows, windows: Windows, method: Method, deriv: int) -> _Solution:
+    t, weights = tabulate(rows, windows, method)
     basis: list[Polynomial] = [[1.0]]
     weighted, norms = [weights], [weights.sum(axis=1)]
     inverses = [reciprocal(norms[0])]

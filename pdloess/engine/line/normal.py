@@ -24,7 +24,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..polynomials import Polynomial, Value, combine, dot, next_orthogonal, powers, product, shifted
+from ..polynomials import (
+    Polynomial,
+    Value,
+    combine,
+    dot,
+    orthogonal_basis,
+    powers,
+    product,
+    shifted,
+)
 from ..simd.lanes import Index, Lanes, Mask, Memory, maximum, where
 from ..terms import Local, Variant
 from .results import Estimate, Targets
@@ -83,7 +92,7 @@ def conclude(
 ) -> None:
     """Solve the normal equations, store the results, and mark those that are accurate."""
     t0, slope = position_in(frame, targets)
-    basis, norms, inverses = _orthogonalise(sums.weight, variant.degree)
+    basis, norms, inverses = orthogonal_basis(sums.weight, variant.degree)
     projections = [dot(q, sums.y) for q in basis]
     at_target = [shifted(q, t0) for q in basis]
     estimate = Estimate(targets, at_target, norms, inverses, frame.scale, deriv)
@@ -134,18 +143,3 @@ def _least_shares(estimate: Estimate, frame: Frame, degree: int) -> Lanes:
 def _is_accurate(value: Lanes, error: Lanes) -> Mask:
     """False too if extreme weights have made `value` overflow or underflow."""
     return (error < RELATIVE_TOLERANCE * value) & (value < np.inf)
-
-
-def _orthogonalise(
-    moments: list[Lanes], degree: int
-) -> tuple[list[Polynomial], list[Lanes], list[Lanes]]:
-    """The monic orthogonal polynomials of `moments`, their squared norms, and 1 / those."""
-    basis: list[Polynomial] = [[1.0]]
-    norms, inverses = [moments[0]], [1.0 / moments[0]]
-    for j in range(degree):
-        # q[j] is orthogonal to lower powers, so <t q, q> needs only its two leading terms.
-        centre = dot(basis[j], moments[j + 1 :]) * inverses[j] + (basis[j][j - 1] if j else 0.0)
-        basis.append(next_orthogonal(basis, centre, norms[j] * inverses[j - 1]))
-        norms.append(dot(basis[-1], moments[j + 1 :]))
-        inverses.append(1.0 / norms[-1])
-    return basis, norms, inverses

@@ -20,17 +20,20 @@ from ..simd.jit import entry, frozen, step
 from ..simd.lanes import WIDTH, Constant, Index, Lanes, Memory, Sum, loop, totals, traced, where
 from ..terms import Rows, Variant
 from .moments import channel_sizes
+from .windows import Windows
 
 LEAF_BITS = 6
 LEAF = 2**LEAF_BITS
-#: A panel's fields: whether it is sound, its centre, a y of its rows and their total weight.
-SOUND, CENTRE, LEVEL, MASS, HEADER = 0, 1, 2, 3, WIDTH
+#: A panel's fields: whether it is sound, its centre and radius, a y of its rows and their weight.
+SOUND, CENTRE, RADIUS, LEVEL, MASS, HEADER = 0, 1, 2, 3, 4, WIDTH
 #: Then one run for each of: node - centre, weight, weight * (y - level), noise.
 OFFSET, WEIGHT, DEVIATION, NOISE = range(4)
 
 #: A panel is sound if its weight is spread enough that sums over its nodes lose under 3 digits.
 _LEAST_PIVOT = 1e-3
 _SLICE = 2**11
+#: How far the edges of the windows that share a pass may differ, in rows.
+_SLACK = 128
 #: The most points that are compressed at once: a leaf's rows, or the nodes of two panels.
 _POINTS = 80
 
@@ -51,11 +54,11 @@ def field(variant: Variant, number: int) -> int:
     return HEADER + number * -(-node_count(variant) // WIDTH) * WIDTH
 
 
-def no_panels() -> Panels:
-    return Panels(np.empty((0, 0)), np.zeros(1, np.int64))
-
-
-def build(rows: Rows, variant: Variant, workers: int | None) -> Panels:
+def build_for(rows: Rows, windows: Windows, variant: Variant, workers: int | None) -> Panels:
+    """The tree, or none if it would not pay: it costs as much as reading every row a few times."""
+    widths = windows.hi - windows.lo
+    if widths.max() <= 4 * LEAF or widths.sum(dtype=np.int64) <= 8 * len(rows.x):
+        return Panels(np.empty((0, 0)), np.zeros(1, np.int64))
     counts = [len(rows.x) >> bits for bits in range(LEAF_BITS, len(rows.x).bit_length())]
     levels = offsets_of(np.array(counts, np.int64))
     panels = Panels(np.empty((levels[-1], field(variant, NOISE + variant.variance))), levels)
@@ -175,7 +178,61 @@ def _build_for(variant: Variant) -> Callable[..., Any]:
             radius = max(high - centre, centre - low)
             _compress(code, source, count, radius, table, panel * table.shape[1])
             table[panel, CENTRE], table[panel, LEVEL], table[panel, MASS] = centre, y, mass
+            table[panel, RADIUS] = radius
             if low == high or mass == 0:
                 table[panel, SOUND] = 1.0
 
     return entry(build, code)
+
+
+@step
+def group_end(windows: Windows, first: int, stop: int) -> int:
+    lo, mid, hi = windows.lo, windows.mid, windows.hi
+    for i in range(first + 1, min(first + WIDTH, stop)):
+        moved = lo[i] - lo[first] + mid[i] - mid[first] + hi[i] - hi[first]
+        if moved > _SLACK or lo[i] < lo[i - 1] or mid[i] < mid[i - 1] or hi[i] < hi[i - 1]:
+            return i
+    return min(first + WIDTH, stop)
+
+
+@step
+def cover(
+    panels: Panels,
+    windows: Windows,
+    first: int,
+    last: int,
+    radius: float,
+    ranges: Array,
+    chosen: Array,
+) -> tuple[int, int]:
+    """Cover some windows with sound panels where they all agree, and with rows elsewhere.
+
+    No panel reaches further than `radius` from its centre, or holds a target's row `mid`.
+    """
+    table, levels = panels
+    range_count = panel_count = 0
+    ranges[0] = windows.lo[first]
+    for side in range(2 if len(table) else 0):
+        start = windows.mid[last] + 1 if side else windows.lo[last]
+        stop = windows.hi[first] if side else windows.mid[first]
+        leaf, end = (start + LEAF - 1) >> LEAF_BITS, stop >> LEAF_BITS
+        while leaf < end:
+            level, best = 0, -1
+            while leaf & ((1 << level) - 1) == 0 and leaf + (1 << level) <= end:
+                if table[levels[level] + (leaf >> level), RADIUS] > radius:
+                    break
+                if table[levels[level] + (leaf >> level), SOUND]:
+                    best = level
+                level += 1
+            if best < 0:
+                leaf += 1
+                continue
+            if ranges[2 * range_count] < leaf * LEAF:
+                ranges[2 * range_count + 1] = leaf * LEAF
+                range_count += 1
+            chosen[panel_count] = levels[best] + (leaf >> best)
+            panel_count += 1
+            leaf += 1 << best
+            ranges[2 * range_count] = leaf * LEAF
+    ranges[2 * range_count + 1] = windows.hi[last]
+    return range_count + 1, panel_count

@@ -11,17 +11,15 @@ import numpy as np
 from .. import scratch, threads
 from ..polynomials import Polynomial, Value, dot, next_orthogonal
 from ..segments import Array, slices
-from ..simd.jit import entry, frozen, step
+from ..simd.jit import entry, frozen
 from ..simd.lanes import WIDTH, Constant, Index, Lanes, Mask, Memory, Sum, loop, traced, where
 from ..terms import Local, Rows, Variant, reciprocal
 from . import panels as tree
-from .panels import LEAF, LEAF_BITS, SOUND, Panels
+from .panels import Panels
 from .results import Estimate, Targets
 from .windows import Windows
 
 _SLICE = 2**14
-#: How far the edges of the windows that share a pass may differ, in rows.
-_SLACK = 128
 #: Windows of up to this many rows are copied once, each into its own lane, for all passes to read.
 _SHORT = 48
 
@@ -30,11 +28,7 @@ def refit(
     rows: Rows, windows: Windows, variant: Variant, deriv: int, out: Local, workers: int | None
 ) -> None:
     widths = windows.hi - windows.lo
-    # The tree costs about as much as reading every row a few times.
-    if widths.max() > 4 * LEAF and widths.sum(dtype=np.int64) > 8 * len(rows.x):
-        panels = tree.build(rows, variant, workers)
-    else:
-        panels = tree.no_panels()
+    panels = tree.build_for(rows, windows, variant, workers)
     compiled, inputs = _refit_for(variant), (frozen(rows), panels, frozen(windows))
 
     def refit_slice(part: slice) -> None:
@@ -165,48 +159,6 @@ def _orthogonalise(
     estimate.store(out, projections, coefficients[0], variance)
 
 
-@step
-def _group_end(windows: Windows, first: int, stop: int) -> int:
-    lo, mid, hi = windows.lo, windows.mid, windows.hi
-    for i in range(first + 1, min(first + WIDTH, stop)):
-        moved = lo[i] - lo[first] + mid[i] - mid[first] + hi[i] - hi[first]
-        if moved > _SLACK or lo[i] < lo[i - 1] or mid[i] < mid[i - 1] or hi[i] < hi[i - 1]:
-            return i
-    return min(first + WIDTH, stop)
-
-
-@step
-def _cover(
-    panels: Panels, windows: Windows, first: int, last: int, ranges: Array, chosen: Array
-) -> tuple[int, int]:
-    """Cover some windows with sound panels where they all agree, and with rows elsewhere."""
-    table, levels = panels
-    range_count = panel_count = 0
-    ranges[0] = windows.lo[first]
-    for side in range(2 if len(table) else 0):
-        start = windows.mid[last] if side else windows.lo[last]
-        stop = windows.hi[first] if side else windows.mid[first]
-        leaf, end = (start + LEAF - 1) >> LEAF_BITS, stop >> LEAF_BITS
-        while leaf < end:
-            level, best = 0, -1
-            while leaf & ((1 << level) - 1) == 0 and leaf + (1 << level) <= end:
-                if table[levels[level] + (leaf >> level), SOUND]:
-                    best = level
-                level += 1
-            if best < 0:
-                leaf += 1
-                continue
-            if ranges[2 * range_count] < leaf * LEAF:
-                ranges[2 * range_count + 1] = leaf * LEAF
-                range_count += 1
-            chosen[panel_count] = levels[best] + (leaf >> best)
-            panel_count += 1
-            leaf += 1 << best
-            ranges[2 * range_count] = leaf * LEAF
-    ranges[2 * range_count + 1] = windows.hi[last]
-    return range_count + 1, panel_count
-
-
 @cache
 def _refit_for(variant: Variant) -> Callable[..., Any]:
     code = variant.code
@@ -228,8 +180,10 @@ def _refit_for(variant: Variant) -> Callable[..., Any]:
             for i in range(start, end):
                 widest = max(widest, windows.hi[i] - windows.lo[i])
             if widest > _SHORT:
-                end, widest = _group_end(windows, start, stop), 0
-                range_count, panel_count = _cover(panels, windows, start, end - 1, ranges, chosen)
+                end, widest = tree.group_end(windows, start, stop), 0
+                range_count, panel_count = tree.cover(
+                    panels, windows, start, end - 1, np.inf, ranges, chosen
+                )
             cover = ranges, range_count, chosen, panel_count, points, widest
             _orthogonalise(code, rows, panels.table, cover, windows, start, end - start, deriv, out)
             start = end

@@ -12,7 +12,7 @@ from .. import scratch
 from ..caching import cached
 from ..kernels import KERNELS
 from ..routes import Method, Route
-from ..segments import Array, Points, offsets_of, ranges
+from ..segments import Array, Points, offsets_of, ranges, runs
 from ..terms import Local, Rows, Variant, Wanted
 from . import cycles, direct
 from .windows import Nearest, Radius, Window, Windows, search
@@ -180,6 +180,29 @@ class Smoother:
             exact = direct.operator(rows, windows.take(doubtful), method, deriv)
             shares[ranges(offsets[doubtful], widths[doubtful])] = exact
         return shares
+
+    def without(self, windows: Windows, y: Array, weight: Array | None, rows: Array) -> Array:
+        """The estimates with one of the `rows` left out of each window."""
+        out, x = np.empty(len(rows)), self.unrolled.x
+        for part in runs(windows.hi - windows.lo, direct.BLOCK):
+            some = windows.take(part)
+            members, widths = self.members(some), some.hi - some.lo
+            kept = (members != np.repeat(rows[part], widths)) * (
+                1.0 if weight is None else weight[members]
+            )
+            apart, edges = (
+                Rows(x[ranges(some.lo, widths)], y[members], kept, _ONE),
+                offsets_of(widths),
+            )
+            some = some._replace(lo=edges[:-1], hi=edges[1:])
+            out[part] = direct.fit(apart, some, self.method, Wanted()).value
+        return out
+
+    def own_rows(self) -> Array:
+        """Where each of `rows` itself lies in `unrolled`."""
+        if self.source is None:
+            return np.arange(len(self.rows.x))
+        return np.flatnonzero(self.unrolled.x == self.rows.x[self.source])
 
     def members(self, windows: Windows) -> Array:
         """The rows that `shares` belong to."""

@@ -9,6 +9,7 @@ to whatever registers the processor has.
 from __future__ import annotations
 
 import inspect
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -161,6 +162,20 @@ Mask.__array_function__ = Lanes.__array_function__ = _numpy_where  # type: ignor
 
 def maximum(a: Lanes, b: Operand) -> Lanes:
     return where(a > b, a, b)
+
+
+def exp(a: Lanes) -> Lanes:
+    """To about 1e-14, for arguments that are clipped to +-600. LLVM's own is not vectorised."""
+    a = -maximum(-maximum(a, -600.0), -600.0)
+    n = Lanes(_call(f"llvm.rint.v{WIDTH}f64", _VECTOR, (a * (1 / math.log(2))).ir))
+    rest, series = a - n * math.log(2), Lanes.of(0.0)
+    for power in range(11, -1, -1):
+        series = series * rest + 1 / math.factorial(power)
+    # Adding 2 ** 52 leaves the biased exponent in the low bits, from where it moves into place.
+    integers = ir.VectorType(_INT, WIDTH)
+    bits = _trace.builder.bitcast((n + (2.0**52 + 1023)).ir, integers)
+    bits = _trace.builder.shl(bits, ir.Constant(integers, [52] * WIDTH))
+    return series * Lanes(_trace.builder.bitcast(bits, _VECTOR))
 
 
 def transpose(rows: Sequence[Operand]) -> list[Lanes]:
