@@ -22,6 +22,7 @@ from ..spec.options import (
     Span,
     read_options,
 )
+from ..spec.space import Distance
 from ..stl.options import Request
 from . import verbs
 from .decomposition import Decomposition
@@ -36,7 +37,8 @@ def smooth(
     axis: int = -1,
     span: Span = None,
     neighbors: int | None = None,
-    bandwidth: Length | None = None,
+    bandwidth: Length | Sequence[Length] | None = None,
+    distance: Distance = None,
     degree: int = 2,
     kernel: KernelLike = "tricube",
     robust: bool | int = False,
@@ -67,9 +69,9 @@ def smooth(
     """
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
-        data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-        rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-        errors, workers,
+        data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+        quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+        group_window, errors, workers,
     )  # fmt: skip
     return verbs.smooth(data, options)
 
@@ -82,7 +84,8 @@ def detrend(
     kind: DetrendKind = "additive",
     span: Span = None,
     neighbors: int | None = None,
-    bandwidth: Length | None = None,
+    bandwidth: Length | Sequence[Length] | None = None,
+    distance: Distance = None,
     degree: int = 2,
     kernel: KernelLike = "tricube",
     robust: bool | int = False,
@@ -113,9 +116,9 @@ def detrend(
     """
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates))
     options = read_options(
-        data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-        rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-        errors, workers,
+        data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+        quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+        group_window, errors, workers,
     )  # fmt: skip
     return verbs.detrend(data, options, kind)
 
@@ -127,7 +130,8 @@ def fit(
     axis: int = -1,
     span: Span = None,
     neighbors: int | None = None,
-    bandwidth: Length | None = None,
+    bandwidth: Length | Sequence[Length] | None = None,
+    distance: Distance = None,
     degree: int = 2,
     kernel: KernelLike = "tricube",
     robust: bool | int = False,
@@ -158,9 +162,9 @@ def fit(
     """
     data = ArrayContainer(y, axis, Roles(x, by, weights, cyclic, season, replicates), own=True)
     options = read_options(
-        data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-        rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-        errors, workers,
+        data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+        quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+        group_window, errors, workers,
     )  # fmt: skip
     return Fit(data, options)
 

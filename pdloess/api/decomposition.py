@@ -42,6 +42,8 @@ class Decomposition(Generic[Like]):
 
     def __init__(self, data: Container[Like, Any], given: Request) -> None:
         layout = data.variables[0].layout
+        if layout.predictors:
+            raise ValueError("decompose needs one predictor. Pass one x, along one dimension.")
         if not layout.shared:
             raise ValueError(
                 "x varies from series to series, but decompose needs one grid. Pass a 1-D x."

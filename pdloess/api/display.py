@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from html import escape
 
 from ..containers.base import Container
+from ..spec.space import Space
 
 
 def as_text(kind: str, settings: str, data: Container, members: str) -> str:
@@ -32,6 +33,7 @@ def _title(kind: str, settings: str, data: Container) -> str:
 
 def _facts(data: Container, members: str) -> dict[str, str]:
     (x, y), length = data.axis_labels(), data.variables[0].layout.length
+    x = _some(data.axis.names) if isinstance(data.axis, Space) else x
     facts = {
         "y": y or _some(data.names.dropna()),
         "x": f"{x} ({length:,} {data.axis.kind})".strip(),

@@ -31,7 +31,12 @@ neighbors : int, optional
     The number of rows in each window.
 bandwidth : number or duration, optional
     The half-width of each window: a number for numeric x, or for time x a duration such as
-    ``"90D"``, ``"6 months"`` or ``"15 years"``.
+    ``"90D"``, ``"6 months"`` or ``"15 years"``. With several predictors it is a radius, or
+    a list with a half-width for each.
+distance : {"scaled", "euclidean", "sphere"} or list, optional
+    For several predictors. ``"scaled"`` divides each by its trimmed standard deviation, and is the
+    default unless there is a `bandwidth`. ``"sphere"`` takes longitude and latitude in degrees, and
+    `bandwidth` in km. A list gives what to divide each by; ``inf`` leaves one out of the distance.
 degree : int, default 2
     The degree of the local polynomial, from 0 to 3.
 kernel : str or callable, default "tricube"
@@ -115,7 +120,8 @@ weights : label, Series, array, callable or DataFrame, optional
 x : label, Series, array, callable or DataFrame, optional
     A column, an index level or values: numbers, dates, durations or ordered categories, in any
     order. The default is the index. A function or ``pd.col`` expression is evaluated on the data,
-    and a DataFrame holds an x for each column; likewise for `weights`.
+    and a DataFrame holds an x for each column; likewise for `weights`. A list of two to four fits
+    a surface.
 replicates : label or list of labels, optional
     The subjects or members that share a curve. Their rows may be correlated in any way. This
     changes only intervals and tests.
@@ -125,13 +131,15 @@ by : optional
 
 XARRAY = _entries("""
 dim : hashable, optional
-    The dimension to work along. One-dimensional data do not need it.
+    The dimension to work along. One-dimensional data do not need it. Except in `decompose`, a list
+    fits a surface over those dimensions.
 weights : name, DataArray or callable, optional
     Prior weights, in inverse proportion to each value's variance. They may vary over other
     dimensions. A value with weight 0 or NaN is left out, but still gets the fit.
 x : name, DataArray or callable, optional
     Numbers, dates or durations, in any order. Except in `decompose` they may vary over other
-    dimensions. The default is the coordinate of `dim`, or else the position.
+    dimensions. The default is the coordinate of `dim`, or else the position. A list of two to
+    four fits a surface.
 by : name, DataArray, Grouper, list or dict, optional
     Keys along `dim`, such as ``"time.month"``. A Grouper applies to `dim`, or in a dict to the
     variable that it stands under. Each group is a series of its own.
@@ -152,7 +160,7 @@ weights : array_like, optional
     still gets the fit.
 x : array_like, optional
     Numbers, dates or durations in any order, along `axis` or, except in `decompose`, shaped like
-    y. The default is the position.
+    y. The default is the position. A list of two to four arrays along `axis` fits a surface.
 replicates : array_like, optional
     Keys along `axis` of the subjects that share a curve. This changes only intervals and tests.
 by : array_like, optional

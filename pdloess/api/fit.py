@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from ..containers.base import Container, Like, Per, Quantity, Table
-from ..containers.grids import Grid
+from ..containers.grids import Grid, mesh
 from ..containers.running import labelled, run, solve
 from ..fitting import smoothing
 from ..fitting.problem import Task
@@ -21,9 +22,11 @@ from ..spec import units
 from ..spec.checks import flag, is_number, one_of, whole_number
 from ..spec.options import Options
 from ..spec.settings import Settings
+from ..spec.space import Space
 from ..spec.values import Stamps
 from . import display
 from .plots import fits as plots
+from .plots.surfaces import plot_surface
 from .verbs import RESIDUALS
 
 if TYPE_CHECKING:
@@ -101,7 +104,21 @@ class Fit(Generic[Like, Table]):
             return at
         if at is not None:
             raise ValueError("at and grid each say where to evaluate. Pass only one of them.")
-        return Grid.of(self._container, whole_number("grid", grid, 2, 10**7))
+        count = whole_number("grid", grid, 2, 10**7)
+        return (mesh if self._given.metric else Grid.of)(self._container, count)
+
+    def _along(self, deriv: Any) -> tuple[Fit[Like, Table], int]:
+        """With several predictors, a derivative names one, and is the first along it."""
+        space = self._container.axis
+        if not isinstance(space, Space) or (deriv == 0):
+            return self, deriv
+        fit = copy.copy(self)
+        fit._given = replace(self._given, along=space.number_of(deriv))
+        return fit, 1
+
+    def _need_line(self, what: str) -> None:
+        if self._given.metric:
+            raise ValueError(f"{what} needs one predictor. Use interval() at the points instead.")
 
     @property
     def fitted(self) -> Like:
@@ -155,7 +172,7 @@ class Fit(Generic[Like, Table]):
         at: object = None,
         *,
         grid: int | None = None,
-        deriv: int = 0,
+        deriv: Any = 0,
         per: Length | None = None,
     ) -> Like:
         """Evaluate the curve or a derivative.
@@ -169,8 +186,9 @@ class Fit(Generic[Like, Table]):
             labelled like it. The default is the data's own x.
         grid : int, optional
             In place of `at`: this many even steps from each series' first fitted x to its last.
-        deriv : int, default 0
-            The order of the derivative, at most the degree.
+        deriv : int or label, default 0
+            The order of the derivative, at most the degree. With several predictors, the name
+            of the one to take the slope along; on the sphere that is per km east or north.
         per : number or duration, optional
             The length of x that a derivative is given per, such as ``"10 years"``. Time x needs it.
 
@@ -179,10 +197,11 @@ class Fit(Generic[Like, Table]):
         Series, DataFrame, DataArray, Dataset or ndarray
             NaN outside the range of x, unless the fit has `extrapolate`.
         """
-        deriv, length, unit = self._rate(deriv, per)
+        fit, order = self._along(deriv)
+        deriv, length, unit = fit._rate(order, per)
         task = partial(smoothing.predict, deriv=deriv, per=length)
         estimate = Quantity("estimate", "level", _DERIVATIVES[deriv], None, deriv, unit)
-        return self._each(task, estimate, self._targets(at, grid))
+        return fit._each(task, estimate, self._targets(at, grid))
 
     def interval(
         self,
@@ -191,7 +210,7 @@ class Fit(Generic[Like, Table]):
         grid: int | None = None,
         level: float = 0.95,
         kind: bands.Kind = "confidence",
-        deriv: int = 0,
+        deriv: Any = 0,
         per: Length | None = None,
     ) -> Table:
         """Intervals for the curve, a derivative or a new observation.
@@ -213,7 +232,10 @@ class Fit(Generic[Like, Table]):
             The fields ``estimate``, ``stderr``, ``lower`` and ``upper``. With several y they stand
             under each column, or are named ``<name>_lower`` and so on.
         """
-        deriv, length, unit = self._rate(deriv, per)
+        fit, order = self._along(deriv)
+        deriv, length, unit = fit._rate(order, per)
+        if kind == "simultaneous":
+            self._need_line('kind="simultaneous"')
         prediction = one_of("kind", kind, get_args(bands.Kind)) == "prediction"
         if prediction and self._given.family:
             raise ValueError(
@@ -226,7 +248,7 @@ class Fit(Generic[Like, Table]):
                 'Pass kind="confidence".'
             )
         task = partial(bands.interval, level=_level(level), kind=kind, deriv=deriv, per=length)
-        return self._table(
+        return fit._table(
             task,
             _fields("level", _DERIVATIVES[deriv], deriv, unit),
             self._targets(at, grid),
@@ -266,6 +288,7 @@ class Fit(Generic[Like, Table]):
             continued. Further out the result is NaN, with a warning, unless the fit has
             `extrapolate`.
         """
+        self._need_line("change")
         deriv, length, unit = self._rate(int(per is not None), per, check_degree=False)
         several = not isinstance(end, slice) and (
             isinstance(end, xr.Dataset) or np.ndim(units.split(end)[0]) > 0
@@ -350,6 +373,8 @@ class Fit(Generic[Like, Table]):
     ) -> Any:
         """Draw the points, the curve and its band, with a colour for each of up to 12 series.
 
+        Two predictors give filled contours, with the points in the same colours.
+
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
@@ -375,6 +400,8 @@ class Fit(Generic[Like, Table]):
         level = None if level is None else _level(level)
         style = plots.Style(color, label, level, flag("points", points))
         fitted = self._container, self._options, self._states
+        if self._given.metric:
+            return plot_surface(*fitted, style, ax, facet, col_wrap)
         if not flag("facet", facet):
             if col_wrap is not None:
                 raise ValueError("col_wrap arranges panels. Pass facet=True, or drop col_wrap.")
@@ -389,6 +416,7 @@ class Fit(Generic[Like, Table]):
     ) -> tuple[int, float, tuple[float, str | None]]:
         """`deriv`, and `per` on the float axis and in words."""
         axis, degree = self._container.axis, self._options.degree
+        axis = axis.axes[self._given.along] if isinstance(axis, Space) else axis
         if check_degree:
             hint = f" The fit has degree={degree}; higher derivatives need a higher degree."
             deriv = whole_number("deriv", deriv, 0, degree, hint)

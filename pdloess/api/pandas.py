@@ -23,6 +23,7 @@ from ..spec.options import (
     Span,
     read_options,
 )
+from ..spec.space import Distance
 from ..stl.options import Request
 from . import verbs
 from .decomposition import Decomposition
@@ -45,14 +46,15 @@ class PandasAccessor(Generic[Like]):
         *,
         span: Span = None,
         neighbors: int | None = None,
-        bandwidth: Length | None = None,
+        bandwidth: Length | Sequence[Length] | None = None,
+        distance: Distance = None,
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
         family: FamilyName = None,
         quantile: Quantile = None,
         weights: Column = None,
-        x: Column = None,
+        x: Column | list[Column] = None,
         by: By = None,
         group_window: int | None = None,
         rounding: Rounding = "ceil",
@@ -79,9 +81,9 @@ class PandasAccessor(Generic[Like]):
             self._data, columns, Roles(x, by, weights, cyclic, season, replicates)
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-            errors, workers,
+            data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+            quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+            group_window, errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
@@ -93,14 +95,15 @@ class PandasAccessor(Generic[Like]):
         kind: DetrendKind = "additive",
         span: Span = None,
         neighbors: int | None = None,
-        bandwidth: Length | None = None,
+        bandwidth: Length | Sequence[Length] | None = None,
+        distance: Distance = None,
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
         family: FamilyName = None,
         quantile: Quantile = None,
         weights: Column = None,
-        x: Column = None,
+        x: Column | list[Column] = None,
         by: By = None,
         group_window: int | None = None,
         rounding: Rounding = "ceil",
@@ -127,9 +130,9 @@ class PandasAccessor(Generic[Like]):
             self._data, columns, Roles(x, by, weights, cyclic, season, replicates)
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-            errors, workers,
+            data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+            quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+            group_window, errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
@@ -140,14 +143,15 @@ class PandasAccessor(Generic[Like]):
         *,
         span: Span = None,
         neighbors: int | None = None,
-        bandwidth: Length | None = None,
+        bandwidth: Length | Sequence[Length] | None = None,
+        distance: Distance = None,
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
         family: FamilyName = None,
         quantile: Quantile = None,
         weights: Column = None,
-        x: Column = None,
+        x: Column | list[Column] = None,
         by: By = None,
         group_window: int | None = None,
         rounding: Rounding = "ceil",
@@ -173,9 +177,9 @@ class PandasAccessor(Generic[Like]):
             self._data, columns, Roles(x, by, weights, cyclic, season, replicates), own=True
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-            errors, workers,
+            data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+            quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+            group_window, errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 

@@ -23,6 +23,7 @@ from ..spec.options import (
     Span,
     read_options,
 )
+from ..spec.space import Distance
 from ..stl.options import Request
 from . import verbs
 from .decomposition import Decomposition
@@ -41,18 +42,19 @@ class XarrayAccessor(Generic[Like]):
     @documented(XARRAY)
     def smooth(
         self,
-        dim: Hashable | None = None,
+        dim: Hashable | list[Hashable] | None = None,
         *,
         span: Span = None,
         neighbors: int | None = None,
-        bandwidth: Length | None = None,
+        bandwidth: Length | Sequence[Length] | None = None,
+        distance: Distance = None,
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
         family: FamilyName = None,
         quantile: Quantile = None,
         weights: Column = None,
-        x: Column = None,
+        x: Column | list[Column] = None,
         by: By = None,
         group_window: int | None = None,
         rounding: Rounding = "ceil",
@@ -80,28 +82,29 @@ class XarrayAccessor(Generic[Like]):
             self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-            errors, workers,
+            data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+            quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+            group_window, errors, workers,
         )  # fmt: skip
         return verbs.smooth(data, options)
 
     @documented(XARRAY)
     def detrend(
         self,
-        dim: Hashable | None = None,
+        dim: Hashable | list[Hashable] | None = None,
         *,
         kind: DetrendKind = "additive",
         span: Span = None,
         neighbors: int | None = None,
-        bandwidth: Length | None = None,
+        bandwidth: Length | Sequence[Length] | None = None,
+        distance: Distance = None,
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
         family: FamilyName = None,
         quantile: Quantile = None,
         weights: Column = None,
-        x: Column = None,
+        x: Column | list[Column] = None,
         by: By = None,
         group_window: int | None = None,
         rounding: Rounding = "ceil",
@@ -129,27 +132,28 @@ class XarrayAccessor(Generic[Like]):
             self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-            errors, workers,
+            data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+            quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+            group_window, errors, workers,
         )  # fmt: skip
         return verbs.detrend(data, options, kind)
 
     @documented(XARRAY)
     def fit(
         self,
-        dim: Hashable | None = None,
+        dim: Hashable | list[Hashable] | None = None,
         *,
         span: Span = None,
         neighbors: int | None = None,
-        bandwidth: Length | None = None,
+        bandwidth: Length | Sequence[Length] | None = None,
+        distance: Distance = None,
         degree: int = 2,
         kernel: KernelLike = "tricube",
         robust: bool | int = False,
         family: FamilyName = None,
         quantile: Quantile = None,
         weights: Column = None,
-        x: Column = None,
+        x: Column | list[Column] = None,
         by: By = None,
         group_window: int | None = None,
         rounding: Rounding = "ceil",
@@ -177,9 +181,9 @@ class XarrayAccessor(Generic[Like]):
             self._data, dim, Roles(x, by, weights, cyclic, season, replicates), keep_attrs, own=True
         )
         options = read_options(
-            data.axis, span, neighbors, bandwidth, degree, kernel, robust, family, quantile,
-            rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season, group_window,
-            errors, workers,
+            data.axis, span, neighbors, bandwidth, distance, degree, kernel, robust, family,
+            quantile, rounding, fill, max_gap, extrapolate, min_count, center, cyclic, season,
+            group_window, errors, workers,
         )  # fmt: skip
         return Fit(data, options)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,8 +14,9 @@ from numpy.typing import ArrayLike
 from ..engine.segments import Array
 from ..fitting.layout import Layout
 from ..spec import units
-from ..spec.axis import Axis
+from ..spec.axis import Axis, Ticks
 from ..spec.checks import whole_number
+from ..spec.space import Space
 from ..spec.values import Stamps, as_array, read_stamps, real_values
 from .base import Container, Per, Quantity, Roles, Site, Variable, factorize
 from .grids import Grid
@@ -32,6 +34,7 @@ class Fields(dict[str, Array]):
 
 class ArrayContainer(Container[Array, Fields]):
     groups: pd.Index | None = None
+    is_labelled = False
 
     def __init__(self, values: ArrayLike, axis: int, roles: Roles, own: bool = False) -> None:
         numbers, self.unit = units.split(values)
@@ -42,7 +45,8 @@ class ArrayContainer(Container[Array, Fields]):
         y = np.moveaxis(y, self.position, -1)
         self.shape = y.shape
 
-        x, unit = units.split(np.arange(y.shape[-1]) if roles.x is None else roles.x)
+        xs = self._predictors(np.arange(y.shape[-1]) if roles.x is None else roles.x)
+        x, unit = units.split(xs[0])
         stamps = read_stamps(self._along(x, "x"), "x")._replace(unit=unit)
         self._stamps = stamps.copy() if own else stamps
         self.axis, codes, weights = Axis.of(stamps, roles.cyclic), None, None
@@ -52,11 +56,27 @@ class ArrayContainer(Container[Array, Fields]):
             weights = real_values(self._along(units.split(roles.weights)[0], "weights"), "weights")
         count = 1 if self.groups is None else len(self.groups)
         layout = Layout(self.axis.ticks(self._stamps), codes, count, weights)
-        layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), None)
+        if xs[1:]:
+            each = [read_stamps(self._along(x, "x"), "x") for x in xs]
+            self.axis = Space.spanned_by([f"x{j}" for j in range(len(xs))], each)
+            layout = self.spanned(layout, each)
+        else:
+            layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), None)
         if roles.replicates is not None:
             keys = self._along(roles.replicates, "replicates", only_flat=True)
             layout = layout.replace({"replicates": factorize(keys)[0]})
         self.variables = [Variable(y, layout).owned(own)]
+
+    def _predictors(self, x: Any) -> list[Any]:
+        """A list of arrays, or the columns of a table, unless that is an x for each series."""
+        listed = isinstance(x, list | tuple) and len(x) > 1 and np.ndim(x[0]) == 1
+        shape = (len(x), len(x[0])) if listed else np.shape(x)
+        per_series = len(self.shape) == 2 and all(
+            a in (1, b) for a, b in zip(shape, self.shape if self.position else self.shape[::-1])
+        )
+        if len(shape) != 2 or per_series or not (listed or 1 < shape[1] <= 4):
+            return [x]
+        return list(x if listed else np.asarray(x).T)
 
     def _along(self, values: Any, name: str, only_flat: bool = False) -> Any:
         values, length = as_array(values), self.shape[-1]
@@ -76,6 +96,14 @@ class ArrayContainer(Container[Array, Fields]):
         groups = () if self.groups is None else (len(self.groups),)
         if at is None or at is Per.SERIES:
             return _ArraySite(self, None, self.shape[-1:] if at is None else groups)
+        if isinstance(self.axis, Space):
+            columns = list(at) if isinstance(at, list | tuple) else list(np.atleast_2d(at).T)  # type: ignore[call-overload]
+            if len(columns) != len(self.axis.axes):
+                raise ValueError("at must hold each predictor. Pass a list with an array for each.")
+            count, size = math.prod(groups), np.size(columns[0])
+            stamps = self.axis.read_each([np.tile(np.ravel(x), count) for x in columns])
+            layout = Layout(Ticks(np.zeros(0)), np.repeat(np.arange(count), size), count)
+            return _ArraySite(self, self.spanned(layout, stamps), (*groups, *np.shape(columns[0])))
         if isinstance(at, Grid):
             return _ArraySite(self, at.layout(self), (*groups, at.stamps.values.shape[-1]))
         layout, labels = self.layout_at(at)

@@ -17,6 +17,7 @@ from ..fitting.layout import Layout
 from ..spec import units
 from ..spec.axis import Axis, Ticks
 from ..spec.options import By, Column, Length
+from ..spec.space import Space
 from ..spec.values import Stamps, unmasked
 
 #: The kind of object that was read, and that which holds several fields of results from it.
@@ -27,7 +28,7 @@ Table = TypeVar("Table")
 class Roles(NamedTuple):
     """The arguments that a container has to look up or interpret, as the user gave them."""
 
-    x: Column = None
+    x: Column | list[Column] = None
     by: By = None
     weights: Column = None
     cyclic: Length | None = None
@@ -120,6 +121,7 @@ class Container(ABC, Generic[Like, Table]):
     variables: Sequence[Variable]
     #: Results can have another x in each cell.
     labels_each_cell = True
+    is_labelled = True
 
     @property
     @abstractmethod
@@ -181,8 +183,18 @@ class Container(ABC, Generic[Like, Table]):
         phases = tuple(ticks(cycle).whole for cycle in axis.seasons(roles.season))
         return layout if time is None and not phases else replace(layout, time=time, phases=phases)
 
+    def spanned(self, layout: Layout, stamps: Sequence[Stamps]) -> Layout:
+        """The layout of several predictors."""
+        assert isinstance(self.axis, Space)
+        return layout.spanning(self.axis.floats(stamps))
+
     def layout_at(self, values: object) -> tuple[Layout, Array | pd.Index]:
         """The layout of `values` of x, repeated for each group, and the values as labels."""
+        if isinstance(self.axis, Space):
+            raise TypeError(
+                f"at must hold the predictors {list(self.axis.names)}. Pass a DataFrame of points, "
+                "or an xarray object with them as coordinates."
+            )
         stamps, labels = self.axis.read(values, "at")
         if stamps.values.ndim != 1:
             raise ValueError(f"at has shape {stamps.values.shape}. Pass a flat list of x values.")
@@ -192,6 +204,17 @@ class Container(ABC, Generic[Like, Table]):
         count = len(self.groups)
         codes = np.repeat(np.arange(count), len(x.whole))
         return Layout(x.map(lambda part: np.tile(part, count)), codes, count), labels
+
+
+def predictors_in(x: Any, is_name: Callable[[Any], bool], rows: int) -> list[Any]:
+    """The one or more x that were given. A list can also hold a value for each of the `rows`."""
+    if not (isinstance(x, list) and x):
+        return [x]
+    is_spec = callable(x[0]) or np.ndim(x[0]) > 0 or is_name(x[0])
+    several = (is_spec and (len(x) <= 4 or len(x) != rows)) or (
+        len(x) != rows and isinstance(x[0], str)
+    )
+    return x if several else [x]
 
 
 def _number_of(key: Hashable, labels: pd.Index | None) -> int | None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from ..engine.segments import Array
 from ..fitting.layout import Layout, is_lazy
@@ -14,6 +15,7 @@ from ..fitting.smoothing import extents
 from ..spec.axis import Axis
 from ..spec.durations import tick_length
 from ..spec.options import Options
+from ..spec.space import Space
 from ..spec.values import Stamps
 from .base import Container
 
@@ -99,3 +101,16 @@ def _steps(ends: Stamps, dtype: np.dtype, count: int, axis: Axis) -> Stamps:
         dates = start + offsets.astype("m8[us]").astype(object)
     times = np.where(missing, np.iinfo(np.int64).min, first + offsets)
     return ends._replace(values=times.view(dtype), dates=dates)
+
+
+def mesh(data: Container, count: int) -> Any:
+    """The same for several predictors, over the box that holds all rows."""
+    space, layout = data.axis, data.variables[0].layout
+    assert isinstance(space, Space)
+    if count ** len(space.axes) > 10**8:
+        raise ValueError(f"grid={count} for each predictor is over 10^8 points. Pass fewer.")
+    steps = [np.linspace(np.nanmin(x), np.nanmax(x), count) for x in layout.predictors]
+    labels = [axis.labels_of(x) for axis, x in zip(space.axes, steps)]
+    if not data.is_labelled:
+        return list(np.meshgrid(*labels, indexing="ij"))
+    return xr.Dataset(coords=dict(zip(space.names, labels)))

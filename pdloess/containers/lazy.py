@@ -11,6 +11,7 @@ import numpy as np
 from dask.utils import parse_bytes
 from numpy.typing import DTypeLike
 
+from ..engine import progress
 from ..engine.segments import Array
 from ..fitting.layout import Layout, is_lazy
 from ..fitting.pooling import pose
@@ -35,6 +36,7 @@ class _BlockTask:
             layout.replace({f: a for (owner, f), a in zip(self.places, arrays) if owner == j})
             for j, layout in enumerate(self.layouts)
         )
+        progress.begin(False)
         # dask already runs a task on each core.
         options, notes = replace(self.options, workers=self.options.workers or 1), Notes()
         problem = pose(real_values(_dense(y), "y"), data, options)

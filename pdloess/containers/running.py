@@ -8,12 +8,14 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 
+from ..engine import progress
 from ..engine.segments import Array
 from ..fitting import smoothing
 from ..fitting.layout import Layout, is_lazy
 from ..fitting.pooling import pose
 from ..fitting.problem import Notes, State, Task, attempt
 from ..spec.options import Options
+from ..spec.settings import Settings
 from ..spec.values import float_dtype
 from .base import Container, Like, Quantity, Site, Table, Variable
 
@@ -60,6 +62,7 @@ def run(
 
     It warns, unless notes are being `gathered`.
     """
+    progress.begin(Settings.progress)
     notes, results, probed = gathered or Notes(fitting=not states), [], False
     for j, (variable, at) in enumerate(zip(container.variables, site.targets)):
         y, layout = variable
@@ -97,11 +100,15 @@ def probe(
 
 def solve(container: Container, options: Options) -> list[State | None]:
     """Fit each variable that is in memory, for each quantile in turn."""
+    progress.begin(Settings.progress)
     notes, probed = Notes(), False
     states: list[State | None] = []
     for one, variable in product(options.each(), container.variables):
         if is_lazy(variable.y, *variable.layout.arrays()):
             probed = probed or probe(smoothing.predict, variable, one, None, notes)
+            states.append(None)
+        elif one.metric and one.is_linear:  # a grid may be all that is wanted
+            pose(*variable, one)
             states.append(None)
         else:
             states.append(attempt(smoothing.solve, pose(*variable, one), None, notes))

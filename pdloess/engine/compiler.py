@@ -54,6 +54,7 @@ def _import_kernels() -> None:
             _locks.append(importlib.import_module("numba.core.compiler_lock").global_compiler_lock)
             for module in ("search", "masked", "refit", "shared", "weigh", "scores", "simplex"):
                 importlib.import_module(f".line.{module}", __package__)
+            importlib.import_module(".surface.sums", __package__)
         except Exception as error:
             raise CompilerError(repr(error)) from error
 

@@ -30,6 +30,9 @@ class Points:
     The reductions need every series to have a point.
     """
 
+    #: With several predictors, a row for each. x is then only the position.
+    predictors: Array = np.zeros((0, 0))
+
     def __init__(self, x: Array, offsets: Array) -> None:
         self.x = x
         self.offsets = offsets

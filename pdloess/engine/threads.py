@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from .progress import tracked
 from .segments import Array
 
 Job = TypeVar("Job")
@@ -41,7 +42,7 @@ def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None)
     """Call `task` on every job. A call from inside another's pool stays on its thread."""
     cancelled = getattr(_worker, "cancelled", None)
     if cancelled is not None or len(jobs) < 2 or (workers := workers or usable_cores()) == 1:
-        for job in jobs:
+        for job in jobs if len(jobs) < 2 else tracked(jobs, len(jobs)):
             if cancelled is not None and cancelled.is_set():
                 raise CancelledError
             task(job)
@@ -54,7 +55,7 @@ def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None)
     cancelled, settings = threading.Event(), np.geterr()  # threads do not inherit these
     pool = ThreadPoolExecutor(workers, "pdloess", setattr, (_worker, "cancelled", cancelled))
     try:
-        for _ in pool.map(like_caller, jobs):
+        for _ in tracked(pool.map(like_caller, jobs), len(jobs)):
             pass
     except BaseException:
         # Ctrl-C returns at once; running jobs stop at their next step.

@@ -19,10 +19,13 @@ from ..engine.terms import Wanted
 from .curves import Curves, Placed
 from .problem import Batch
 from .robust import Regression
+from .surfaces import Surfaces
 
 
 def curves_of(batch: Batch) -> Curves:
     options = batch.options
+    if options.metric:
+        return Surfaces(batch)
     kind = Likelihood if options.family else Curves if options.quantile is None else Quantiles
     return kind(batch)
 

@@ -11,7 +11,6 @@ import numpy as np
 from ..engine import scratch, threads
 from ..engine.caching import cached
 from ..engine.kernels import EDGE
-from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, Radius, Windows, locate
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
@@ -20,7 +19,7 @@ from .gaps import find_bridges, in_long_gaps
 from .layout import Slots
 from .notes import Notes
 from .problem import CHUNK, Batch
-from .robust import Regression
+from .robust import Regression, smoother_for
 from .season import Season
 from .span import choose_neighbors
 
@@ -74,9 +73,7 @@ class Curves:
             regression = copy.copy(season.regression)  # it has found the windows
             regression.y = y
         else:
-            regression = Regression(
-                Smoother(rows, batch.problem.method, self.window), y, batch.prior
-            )
+            regression = Regression(smoother_for(batch, self.window), y, batch.prior)
         self.regression, self.smoother = regression, regression.smoother
         if state is not None and state.z is not None:
             regression.z = batch.fitted.take(state.z)
@@ -163,9 +160,12 @@ class Curves:
         ties = self.rows.count(steps == 0)
         return 1.04 * self.rows.median(steps, skip=np.minimum(ties, self.rows.counts - 1))
 
-    def _note(self, windows: Windows, targets: Points, outside: Array, notes: Notes) -> None:
+    def _note_rejections(self, notes: Notes) -> None:
         if self.regression.z is not None and notes.fitting:
             notes.rejected.update(self.batch.groups_of(self._rejects_too_much(self.regression.z)))
+
+    def _note(self, windows: Windows, targets: Points, outside: Array, notes: Notes) -> None:
+        self._note_rejections(notes)
         if self.options.seasons:
             first, last = self.rows.ends()
             brief = (last - first) * (1 + 1 / self.rows.counts) < 1.9 * max(self.options.seasons)

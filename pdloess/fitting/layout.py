@@ -75,6 +75,13 @@ class Layout:
     replicates: Array | None = None
     #: The place in each season's cycle.
     phases: tuple[Array, ...] = ()
+    #: If there are several, x is only the position, or NaN where one of them is missing.
+    predictors: tuple[Array, ...] = ()
+
+    def spanning(self, predictors: tuple[Array, ...]) -> Layout:
+        present = np.all(np.isfinite(np.broadcast_arrays(*predictors)), axis=0)
+        x = Ticks(np.where(present, np.arange(present.shape[-1]), np.nan))
+        return replace(self, x=x, predictors=predictors)
 
     @property
     def length(self) -> int:
@@ -93,6 +100,7 @@ class Layout:
         names = "codes", "weights", "time", "replicates"
         named = {"whole": self.x.whole, "rest": self.x.rest} | {n: getattr(self, n) for n in names}
         named |= {str(j): phase for j, phase in enumerate(self.phases)}
+        named |= {f"x{j}": values for j, values in enumerate(self.predictors)}
         return {name: array for name, array in named.items() if array is not None}
 
     def arrays(self) -> list[Array]:
@@ -103,6 +111,7 @@ class Layout:
         ticks = {name: a for name, a in fields.items() if name in Ticks._fields}
         others = {name: a for name, a in fields.items() if name not in ticks and name.isalpha()}
         phases = tuple(fields.get(str(j), phase) for j, phase in enumerate(self.phases))
+        others["predictors"] = tuple(fields.get(f"x{j}", x) for j, x in enumerate(self.predictors))
         layout = replace(self, x=self.x._replace(**ticks), phases=phases, **others)
         if not ticks and "codes" not in fields and "sorted" in vars(self):
             vars(layout)["sorted"] = self.sorted
@@ -162,7 +171,7 @@ class Slots:
     """
 
     def __init__(self, layout: Layout, chunk: Chunk, origin: Array | None = None) -> None:
-        self.chunk = chunk
+        self.chunk, self._predictors = chunk, layout.predictors
         order, offsets, x_sorted = layout.sorted
         offsets = offsets[chunk.groups.start : chunk.groups.stop + 1]
         run, sizes = slice(offsets[0], offsets[-1]), offsets[1:] - offsets[:-1]
@@ -226,6 +235,9 @@ class Slots:
             narrow._kept = np.flatnonzero(mask), len(mask)
             points = points.subset(narrow._kept[0])
         narrow.points = points if live.all() else Points.from_counts(points.x, points.counts[live])
+        if self._predictors:
+            narrow.points = copy.copy(narrow.points)
+            narrow.points.predictors = np.array([narrow.take(x) for x in self._predictors])
         return narrow
 
     def pick(self, per_slot: Array) -> Array:

@@ -72,8 +72,13 @@ class Problem:
     def method(self) -> Method:
         options, longest = self.options, self.sizes.max(initial=0)
         fits = 1 + options.rounds + 6 * bool(options.seasons) + 4 * isinstance(options.window, Auto)
+        fits *= 10 if options.metric else 1
         fits += 16 * bool(options.family)
-        rows = 10**6 if options.quantile else (options.most_rows(int(longest)) + 50) * fits
+        rows = (
+            10**6
+            if options.quantile
+            else ((int(longest) if options.metric else options.most_rows(int(longest))) + 50) * fits
+        )
         return Method(
             options.kernel,
             options.degree,

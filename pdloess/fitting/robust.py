@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from ..engine import scratch
 from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
-from ..engine.line.windows import Windows
+from ..engine.line.windows import Window, Windows
 from ..engine.segments import Array, Points, offsets_of, ranges
+from ..engine.surface.smoother import SurfaceSmoother
 from ..engine.terms import Local, Wanted
+from .problem import Batch
 
 #: A window that would keep less of its weight than this takes the gentler Cauchy weights.
 LEAST_KEPT = 0.25
@@ -134,6 +138,13 @@ class Regression:
         if least is None or windows is not self.windows:
             least = self._total(windows, self.prior) * LEAST_KEPT
         return np.flatnonzero(kept < least)
+
+
+def smoother_for(batch: Batch, window: Window) -> Smoother:
+    rows, method, metric = batch.rows, batch.problem.method, batch.options.metric
+    if metric is None:
+        return Smoother(rows, method, window)
+    return cast(Smoother, SurfaceSmoother(rows, method, window, metric))
 
 
 class _ResidualScale:

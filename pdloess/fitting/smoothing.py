@@ -10,7 +10,7 @@ import numpy as np
 
 from ..engine.segments import Array
 from ..spec.options import Auto
-from . import sharing
+from . import sharing, surfaces
 from .beyond import curves_of
 from .curves import Curves
 from .layout import Layout
@@ -147,7 +147,7 @@ def robustness_weights(problem: Problem, at: Layout | None, notes: Notes) -> lis
     out = problem.new()
 
     def weigh(batch: Batch) -> None:
-        z = Curves(batch).regression.z if batch.live.any() else None
+        z = curves_of(batch).regression.z if batch.live.any() else None
         batch.fitted.put(out, np.ones(len(batch.y)) if z is None else bisquare(z))
 
     problem.for_each(weigh)
@@ -185,6 +185,8 @@ def _evaluate(
         return _evaluate(problem, None, notes, deriv, factor, subtract)
 
     wish = sharing.Wish(deriv, factor, subtract)
-    if at is not None or not sharing.fold(problem, wish, out, piece):
+    if problem.options.metric:
+        problem.for_each(evaluate, surfaces.share(problem, at, notes, wish, out), at)
+    elif at is not None or not sharing.fold(problem, wish, out, piece):
         problem.for_each(evaluate, sharing.share(problem, at, notes, wish, out), at)
     return out

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest
 from ..engine.segments import Array
 from ..engine.terms import Wanted
 from ..noise import ar1
 from ..noise.judge import Judge
 from .problem import Batch
-from .robust import Regression
+from .robust import Regression, smoother_for
 
 #: Windows tried on a geometric grid, and the halvings of its step around the best.
 COARSE, REFINEMENTS = 12, 2
@@ -48,13 +48,12 @@ def choose_neighbors(batch: Batch, y: Array) -> Array:
 
 
 def _regression(batch: Batch, y: Array, neighbors: Array) -> Regression:
-    smoother = Smoother(batch.rows, batch.problem.method, Nearest(neighbors))
-    return Regression(smoother, y, batch.prior)
+    return Regression(smoother_for(batch, Nearest(neighbors)), y, batch.prior)
 
 
 class _Search:
     def __init__(self, batch: Batch, y: Array) -> None:
-        self.batch, self.y, self.errors, rows = batch, y, batch.options.errors, batch.rows
+        self.batch, self.y, self.errors, rows = batch, y, batch.options.error_model, batch.rows
         # Residuals within the accuracy of the fit are rounding, which must not choose the window.
         lowest, highest = rows.min(y), rows.max(y)
         self.floor = (1e-8 * (highest - lowest) + 1e-12 * np.maximum(highest, -lowest)) ** 2
@@ -67,7 +66,8 @@ class _Search:
 
     def run(self) -> Array:
         n = self.batch.rows.counts
-        least = np.minimum(n, 3 * self.batch.options.degree + 5)
+        predictors = max(len(self.batch.rows.predictors), 1)
+        least = np.minimum(n, 3 * comb(self.batch.options.degree + predictors, predictors) + 2)
         step = (n / least) ** (1 / (COARSE - 1))
         if self.judge is not None:
             residuals = self._fit(n)[0]

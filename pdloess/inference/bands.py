@@ -79,7 +79,7 @@ def band(
         )
         sure = (
             df
-            if batch.options.errors != "auto"
+            if batch.options.error_model != "auto"
             else np.maximum(df, 1 / (1 / sure + errors.noise.doubt))
         )
         stderr, margin = (

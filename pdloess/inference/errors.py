@@ -29,7 +29,7 @@ class Errors:
     def __init__(self, curves: Curves, notes: Notes, residuals: Array | None = None) -> None:
         """`residuals` are those of `curves`, unless they are given."""
         self.curves, self.rows, self.batch = curves, curves.rows, curves.batch
-        rows, regression, model = self.rows, curves.regression, curves.options.errors
+        rows, regression, model = self.rows, curves.regression, curves.options.error_model
         prior = regression.prior
         self._independent = None if prior is None else 1 / prior
         wanted = Wanted(variance=True, leverage=True)
@@ -61,7 +61,7 @@ class Errors:
         if model == "ar1":
             self.noise = ar1.fit(self.residuals, self.noise)
             notes.tied.update(self.batch.groups_of(ar1.has_ties(rows)))
-        self._sets = self._replicate_sets() if model == "auto" else None
+        self._sets = self._replicate_sets() if curves.options.errors == "auto" else None
         # Beside a trend that is far larger, it matters little how long the noise lasts.
         lasting = (self.noise.found & Found.PERSISTENT > 0) & (self.noise.sigma > 0.03 * self.range)
         notes.persistent.append((int(lasting.sum()), len(whole)))

@@ -48,7 +48,13 @@ def _differs_from_previous(curves: Curves, members: Array) -> Array:
     regression, rows = curves.regression, curves.rows.rows_of(members)
     new = np.zeros(len(members), bool)
     new[0] = True
-    for values in (curves.rows.x, regression.prior, regression.z, regression.windows.h):
+    for values in (
+        curves.rows.x,
+        *curves.rows.predictors,
+        regression.prior,
+        regression.z,
+        regression.windows.h,
+    ):
         if values is not None:
             table = values[rows].reshape(len(members), -1)
             new[1:] |= (table[1:] != table[:-1]).any(axis=1)

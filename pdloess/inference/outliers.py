@@ -33,7 +33,14 @@ def outliers(problem: Problem, at: Layout | None, notes: Notes, level: float) ->
         curves, rows = curves_of(batch), batch.rows
         sizes, least = _standardised(curves)
         sizes[curves.place(rows, own=True).blank] = np.nan
-        median, count = _running_median(rows, sizes, not batch.options.center)
+        if batch.options.metric:  # rows have no order
+            known = rows.count(np.isfinite(sizes))
+            median = rows.median(
+                np.nan_to_num(sizes), np.minimum(rows.counts - known, rows.counts - 1)
+            )
+            median, count = rows.each(median), rows.each(known)
+        else:
+            median, count = _running_median(rows, sizes, not batch.options.center)
         limit = np.maximum(median / _MEDIAN, least) * t_quantile(_EFFICIENCY * count + 1e-3, level)
         batch.fitted.put(out, sizes > limit)
 

@@ -56,7 +56,8 @@ def summary(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
             aicc + np.log(4) * shift,
             np.ldexp(gcv, 2 * shift),
         )
-        for out, values in zip(outs, [span, enp, noise.df, *scaled, corrected_lag_one(residuals)]):
+        lag = np.nan if batch.options.metric else corrected_lag_one(residuals)
+        for out, values in zip(outs, [span, enp, noise.df, *scaled, lag]):
             batch.put_per_series(out, np.asarray(values))
         batch.put_per_series(found, noise.found, fill=-1)
 

@@ -145,6 +145,17 @@ class Axis:
         ticks = self.unwrapped(stamps)
         return ticks if self.period is None else Ticks(self.wrap(ticks))
 
+    def labels_of(self, x: Array) -> Any:
+        """Places on a straight axis, counted from 0, as values of x."""
+        if not self.is_time:
+            return x
+        elapsed = np.rint(x / 1e3).astype("m8[us]")
+        if self.calendar:
+            start = _model_date("2000", self.calendar)
+            return start + (elapsed - read_stamps([start], "x").values).astype(object)
+        times = elapsed if self.kind == "durations" else np.datetime64(0, "us") + elapsed
+        return Stamps(times, self.zone).labels()
+
     def wrap(self, ticks: Ticks) -> Array:
         assert self.period is not None
         return _wrap(ticks, self.period)

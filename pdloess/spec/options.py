@@ -16,10 +16,12 @@ from ..engine.kernels import KERNELS, CallableKernel, Kernel
 from ..engine.line.windows import Nearest, Radius, Window
 from ..engine.routes import Engine
 from ..engine.segments import Array
+from ..engine.surface.sheet import Metric
 from .axis import Axis
 from .checks import flag, is_number, one_of, whole_number
 from .durations import DAY, year_length
 from .settings import Settings
+from .space import Distance, Space
 
 #: The name of a column, level or variable, a value for each row, or a function that gives those.
 Column: TypeAlias = Hashable | ArrayLike | Callable[[Any], Any] | None
@@ -75,6 +77,9 @@ class Options:
     period: float | None = None
     #: The periods of the term that is fitted with the curve.
     seasons: tuple[float, ...] = ()
+    #: With several predictors: how far apart points are, and which one a derivative is along.
+    metric: Metric | None = None
+    along: int = 0
     #: The rows in the running mean that groups are fitted to.
     group_window: int = 1
     #: The day, week and year, if x is time.
@@ -109,6 +114,11 @@ class Options:
         others = self.rounds, self.seasons, self.family, self.quantile
         return not (any(others) or isinstance(self.window, Auto))
 
+    @property
+    def error_model(self) -> Errors:
+        """The others need an order of the rows."""
+        return "independent" if self.metric else self.errors
+
     def each(self) -> list[Options]:
         """The options of each curve that is wanted."""
         return [replace(self, quantile=tau) for tau in self.quantiles] or [self]
@@ -123,7 +133,8 @@ def read_options(
     axis: Axis,
     span: Span,
     neighbors: int | None,
-    bandwidth: Length | None,
+    bandwidth: Any,
+    distance: Distance,
     degree: int,
     kernel: KernelLike,
     robust: bool | int,
@@ -146,7 +157,20 @@ def read_options(
     if len(windows) > 1:
         raise ValueError(f"{' and '.join(windows)} each set the window. Pass only one of them.")
     rounding = one_of("rounding", rounding, ("ceil", "floor"))
-    shown = _describe(
+    metric = None
+    if isinstance(axis, Space):
+        metric, bandwidth = axis.metric(distance, bandwidth)
+        lacking = _describe(
+            family=family, quantile=quantile, max_gap=max_gap, cyclic=cyclic or None, season=season
+        )
+        lacking += _describe(group_window=group_window, center=None if center else False)
+        lacking += ["degree=3"] * (degree == 3) + ['errors="ar1"'] * (errors == "ar1")
+        if lacking := lacking + ['extrapolate="linear"'] * (extrapolate == "linear"):
+            raise ValueError(f"{lacking[0]} needs one predictor. Drop it, or pass one x.")
+    elif distance is not None:
+        raise ValueError("distance is for several predictors. Pass a list as x, or drop distance.")
+    shown = _describe(distance=distance)
+    shown += _describe(
         degree=degree, kernel=kernel, robust=robust or None, cyclic=cyclic, season=season
     )
     shown += _describe(family=family, quantile=quantile, group_window=group_window)
@@ -162,6 +186,7 @@ def read_options(
         min_count=max(1, whole_number("min_count", min_count, 0)),
         center=flag("center", center),
         period=axis.period,
+        metric=metric,
         seasons=tuple(cycle.period or 0.0 for cycle in axis.seasons(season)),
         group_window=_read_group_window(group_window, axis),
         calendar=(DAY, 7 * DAY, year_length(axis.calendar)) if axis.is_time else (),

@@ -241,6 +241,42 @@ def threshold():
     return ours, peer, None, None
 
 
+def scattered(n):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.random((n, 2)), columns=["a", "b"])
+    return table.assign(z=np.sin(6 * table["a"]) * table["b"] + rng.normal(0, 0.3, n))
+
+
+def surface(n, mode):
+    from fastloess import Loess
+
+    table, options = scattered(n), {"boundary_policy": "noboundary", "surface_mode": mode}
+    x, z = table[["a", "b"]].to_numpy().ravel().copy(), table["z"].to_numpy().copy()
+    ours, _ = timed(lambda: table.loess.smooth("z", x=["a", "b"], span=0.3))
+    model = Loess(0.3, iterations=0, degree="quadratic", dimensions=2, **options)
+    return ours, timed(lambda: model.fit(x, z), 0)[0], None, None
+
+
+def local_surface():
+    from scipy.spatial import cKDTree
+
+    table = scattered(10**6)
+    tree = cKDTree(table[["a", "b"]])
+    ours, _ = timed(lambda: table.loess.smooth("z", x=["a", "b"], neighbors=100))
+    return ours, timed(lambda: tree.query(tree.data, 100, workers=-1), 0)[0], None, None
+
+
+def maps(masks):
+    from scipy.ndimage import convolve
+
+    da = cube(24, 180, 360, masked=False)
+    da = da.where(np.random.default_rng(2).random((masks, 180, 360)) > 0.2)
+    kernel = np.maximum(1 - (np.hypot(*np.ogrid[-8:9, -8:9]) / 8) ** 3, 0)[None] ** 3
+    zeroed, seen = da.fillna(0).to_numpy(), da.notnull().to_numpy() * 1.0
+    ours, _ = timed(lambda: da.loess.smooth(["lat", "lon"], bandwidth=8, fill=True))
+    return ours, timed(lambda: convolve(zeroed, kernel) / convolve(seen, kernel))[0], None, None
+
+
 ROWS = {
     "series": ("fastlowess", lambda: one_series(10**6)),
     "robust": ("fastlowess", lambda: one_series(10**6, 3)),
@@ -264,6 +300,11 @@ ROWS = {
     "binomial-exact": ("locfit, exact", lambda: binomial(5000, exactly=True)),
     "quantile": ("quantreg", quantile),
     "threshold": ("NumPy", threshold),
+    "surface": ("fastloess, exact", lambda: surface(10**4, "direct")),
+    "surface-large": ("fastloess", lambda: surface(10**5, "interpolation")),
+    "surface-local": ("SciPy, search alone", local_surface),
+    "maps, one mask": ("SciPy, mean alone", lambda: maps(1)),
+    "maps, a mask each": ("SciPy, mean alone", lambda: maps(24)),
     "bands": ("scikit-misc", bands),
     "stl": ("statsmodels, exact", lambda: stl(jumps=False)),
     "stl-jumps": ("statsmodels, jumps", lambda: stl(jumps=True)),

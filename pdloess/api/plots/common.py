@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +22,7 @@ from ...spec.values import Stamps, real_values
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_SERIES = 12
+MAX_SERIES, MAX_PANELS, MAX_POINTS = 12, 64, 100_000
 
 
 class Series(NamedTuple):
@@ -73,6 +74,24 @@ def colours(ax: Axes, count: int, pyplot: Any) -> list[Any]:
     for line in lines:
         line.remove()
     return [line.get_color() for line in lines]
+
+
+def panels(
+    pyplot: Any, count: int, wrap: int | None, share_y: bool, has_key: bool
+) -> tuple[Any, Array, float]:
+    """A figure, its Axes, and their width in inches."""
+    wrap = max(min(wrap or (count if count < 4 else math.ceil(math.sqrt(count))), count), 1)
+    rows, width = max(-(-count // wrap), 1), float(np.clip(14 / wrap, 1.8, 3.2))
+    size = wrap * width + 0.6 + has_key, rows * width * 0.8 + 0.6
+    figure, grid = pyplot.subplots(
+        rows, wrap, sharex=True, sharey=share_y, squeeze=False, figsize=size, layout="constrained"
+    )
+    axes, spare = np.split(grid.ravel(), [max(count, 1)])
+    for ax in spare:
+        ax.remove()
+    for j, ax in enumerate(axes):
+        ax.tick_params(labelsize="small", labelbottom=j + wrap >= count)
+    return figure, axes, width
 
 
 def in_days(drawn: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +17,8 @@ from ...spec.axis import Axis
 from ...spec.durations import DAY
 from ...spec.options import Options
 from .common import (
+    MAX_PANELS,
+    MAX_POINTS,
     Series,
     axis_labels,
     check_count,
@@ -27,11 +28,11 @@ from .common import (
     in_days,
     joined,
     legend,
+    panels,
     pyplot_for,
     tidy_x,
 )
 
-MAX_PANELS, MAX_POINTS = 64, 100_000
 #: A smooth curve looks the same with this many vertices as with a million.
 _CURVE_POINTS = 1000
 _CURVE = "pdloess-curve"
@@ -79,29 +80,17 @@ def plot_facets(
     check_count(count, data.selection_hint(), MAX_PANELS, "panels")
     check_count(each, data.selection_hint(), what="series in a panel")
     pyplot = pyplot_for(data)
-    wrap = max(min(wrap or (count if count < 4 else math.ceil(math.sqrt(count))), count), 1)
-    rows, width = max(-(-count // wrap), 1), float(np.clip(14 / wrap, 1.8, 3.2))
-    figure, grid = pyplot.subplots(
-        rows,
-        wrap,
-        sharex=True,
-        sharey=grouped or len(data.names) < 2,  # columns have units of their own
-        squeeze=False,
-        figsize=(wrap * width + 0.6 + (each > 1), rows * width * 0.8 + 0.6),
-        layout="constrained",
-    )
-    axes, lines = grid.ravel()[:count], {}
-    palette = colours(grid[0, 0], each, pyplot) if style.colour is None else [style.colour] * each
+    # Columns have units of their own.
+    figure, axes, width = panels(pyplot, count, wrap, grouped or len(data.names) < 2, each > 1)
+    lines = {}
+    palette = colours(axes[0], each, pyplot) if style.colour is None else [style.colour] * each
     for series in each_series(data, options, states):
         ax, j = (axes[series.group], series.cell) if grouped else (axes[series.cell], 0)
         own = style._replace(colour=palette[j])
         curve = _draw(ax, data, series, own, each == 1, width / 5, False)
         ax.set_title(series.key if grouped else series.name, size="small", pad=3, parse_math=False)
         lines[j] = curve, joined(style.label, series.name if each > 1 else None)
-    for ax in grid.ravel()[count:]:
-        ax.remove()
-    for j, ax in enumerate(axes):
-        ax.tick_params(labelsize="small", labelbottom=j + wrap >= count)
+    for ax in axes:
         tidy_x(ax, data.axis)
     for write, label in zip((figure.supxlabel, figure.supylabel), axis_labels(data)):
         write(label, size="medium", parse_math=False)

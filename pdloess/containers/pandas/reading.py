@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import copy
 from contextlib import suppress
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ...engine.segments import Array
 from ...fitting.layout import Layout
-from ...spec.axis import Axis
+from ...spec.axis import Axis, Ticks
 from ...spec.options import Column
+from ...spec.space import Space
 from ...spec.values import Stamps, read_stamps, real_values
-from ..base import Container, Like, Per, Roles, Site, Variable, unnamed
+from ..base import Container, Like, Per, Roles, Site, Variable, predictors_in, unnamed
 from ..grids import Grid
+from ..xarray.variables import aligned, predictor_on
 from . import columns as find
 from .columns import Table
 from .grouping import Grouping
 from .labelling import Columns, PandasSite, PassedThrough, beside, product
+from .mesh import MeshSite
 
 #: What a function or expression raises for a column that is not there.
 _ABSENT = KeyError, AttributeError, ValueError
@@ -29,7 +34,8 @@ class PandasContainer(Container[Like, pd.DataFrame]):
     labels_each_cell = False
 
     def __init__(self, table: Table, columns: Any, roles: Roles, own: bool = False) -> None:
-        x, weights = roles.x, roles.weights
+        x, *others = specs = predictors_in(roles.x, lambda x: find.has_label(table, x), len(table))
+        weights = roles.weights
         self.grouping = grouping = None if roles.by is None else Grouping(table, roles.by)
         sets = None if roles.replicates is None else Grouping(table, roles.replicates, "replicates")
         by_labels = [label for keys in (grouping, sets) if keys for label in keys.labels]
@@ -39,18 +45,21 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             x_values = find.default_x(table, by_labels, bool(by_labels))
         else:
             x_values = find.look_up(table, x, "x")
+        columns_x = [x_values, *(find.look_up(table, spec, "x") for spec in others)]
         w_values = None if weights is None else find.look_up(table, weights, "weights")
         self.x_name = (
             None if isinstance(x_values, pd.DataFrame) else getattr(x_values, "name", None)
         )
         #: What to look up on other data. Derived values keep a name too, so that is not enough.
         self.x_key = self.x_name if self.x_is_index else _key(table, x)
+        self.other_keys = [_key(table, spec) for spec in others]
         self.weights_key = _key(table, weights)
 
         chosen, passed = table, None
         is_whole_frame = isinstance(table, pd.DataFrame) and columns is None
         if is_whole_frame:
-            roles_of = find.serving(table, x, x_values) + find.serving(table, weights, w_values)
+            pairs = zip([*specs, weights], [*columns_x, w_values])
+            roles_of = [label for pair in pairs for label in find.serving(table, *pair)]
             reserved = [label for label in (*roles_of, *by_labels) if label is not None]
             positions = find.smoothable(table, reserved)
             if len(positions) < table.shape[1]:
@@ -61,11 +70,16 @@ class PandasContainer(Container[Like, pd.DataFrame]):
         x_values = find.for_columns(x_values, chosen, "x")
         stamps = read_stamps(x_values, "The index, which is x," if x is None else "x")
         self._stamps = stamps.copy() if own else stamps
-        self.axis = Axis.of(stamps, roles.cyclic)
+        self.axis = Axis.of(stamps, None if others else roles.cyclic)
         codes = None if grouping is None else grouping.codes
         layout = self._layout(self._stamps, codes, find.for_columns(w_values, chosen, "weights"))
+        if others:
+            each = [read_stamps(find.for_columns(values, chosen, "x"), "x") for values in columns_x]
+            self.axis = Space.spanned_by([getattr(x, "name", None) for x in columns_x], each)
+            layout = self.spanned(layout, each)
         time = find.time_index(table) if roles.x is not None or table.index.nlevels > 1 else None
-        layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), time)
+        if not others:
+            layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), time)
         layout = layout if sets is None else layout.replace({"replicates": sets.codes})
 
         self.index = table.index.copy(deep=True) if own else table.index
@@ -116,6 +130,8 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             return PandasSite(
                 self.columns, None, self.columns.series_index(self.groups), per_series=True
             )
+        if isinstance(self.axis, Space) and isinstance(at, xr.Dataset | xr.DataArray):
+            return self._mesh_site(self.axis, at)
         if isinstance(at, Grid):
             index = pd.Index(at.stamps.map(np.ravel).labels(), name=self.x_name)
             if self.groups is not None:
@@ -132,6 +148,25 @@ class PandasContainer(Container[Like, pd.DataFrame]):
         index = index if self.groups is None else product(self.groups, index)
         return PandasSite(self.columns, layout, index)
 
+    def _mesh_site(self, space: Space, at: xr.Dataset | xr.DataArray) -> Site:
+        mesh = [predictor_on(at, name) for name in space.names]
+        sizes = {d: n for d, n in at.sizes.items() if any(d in x.dims for x in mesh)}
+        coords = {name: c for name, c in at.coords.items() if set(c.dims) <= set(sizes)}
+        groups, like = (
+            self.groups,
+            xr.DataArray(np.empty(tuple(sizes.values())), coords, list(sizes)),
+        )
+        count = 1 if groups is None else len(groups)
+        stamps = [
+            axis.read(aligned(x.variable.compute(), (), x.sizes), "at")[0].map(
+                methodcaller("take", aligned(_numbered(x), (), {"": count} | sizes))
+            )
+            for axis, x in zip(space.axes, mesh)
+        ]
+        codes = None if groups is None else np.repeat(np.arange(count), like.size)
+        layout = self.spanned(Layout(Ticks(np.zeros(0)), codes, count), stamps)
+        return MeshSite(self.columns, layout, like, groups)
+
     def _other_layout(self, other: Table, weights: bool) -> Layout:
         def has(key: Any) -> bool:
             return callable(key) or (key is not None and find.has_label(other, key))
@@ -147,7 +182,12 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             with suppress(*_ABSENT if callable(self.weights_key) else ()):
                 found = find.look_up(other, self.weights_key, "weights")
         codes = None if self.grouping is None else self.grouping.codes_of(other)
-        return self._layout(self.axis.read(x, "at")[0], codes, found)
+        if not isinstance(self.axis, Space):
+            return self._layout(self.axis.read(x, "at")[0], codes, found)
+        if any(key is None for key in self.other_keys):
+            raise unnamed("x", "Fit with x=[<column>, ...]")
+        each = self.axis.read_each([x, *(find.look_up(other, key, "x") for key in self.other_keys)])
+        return self.spanned(self._layout(Stamps(np.zeros(0)), codes, found), each)
 
     def stamps(self, variable: int = 0) -> Stamps:
         return self._stamps
@@ -166,3 +206,7 @@ class PandasContainer(Container[Like, pd.DataFrame]):
 
 def _key(table: Table, spec: Column) -> Any:
     return spec if callable(spec) else find.label_of(table, spec)
+
+
+def _numbered(x: xr.DataArray) -> xr.Variable:
+    return xr.Variable(x.dims, np.arange(x.size).reshape(x.shape))

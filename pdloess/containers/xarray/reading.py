@@ -19,8 +19,9 @@ from ...fitting.layout import Layout, is_lazy
 from ...spec import units
 from ...spec.axis import Axis, Ticks
 from ...spec.checks import flag
+from ...spec.space import Space
 from ...spec.values import Stamps, check_real, read_stamps, real_values
-from ..base import Container, Like, Per, Roles, Site, Variable, unnamed
+from ..base import Container, Like, Per, Roles, Site, Variable, predictors_in, unnamed
 from ..grids import Grid
 from . import metadata
 from . import variables as find
@@ -33,12 +34,15 @@ class XarrayContainer(Container[Like, xr.Dataset]):
     def __init__(
         self,
         data: Labelled,
-        dim: Hashable | None,
+        dim: Any,
         roles: Roles,
         keep_attrs: bool | None,
         own: bool = False,
     ) -> None:
-        self.dim = dim = find.choose_dim(data, dim)
+        dim, *across = (find.choose_dim(data, d) for d in (dim if isinstance(dim, list) else [dim]))
+        self.dim = dim
+        xs = predictors_in(roles.x, lambda x: isinstance(x, str), data.sizes[dim])
+        xs = [dim, *across] if roles.x is None else xs
         if keep_attrs is None:
             keep_attrs = xr.get_options()["keep_attrs"] is not False
         listed = (
@@ -51,11 +55,18 @@ class XarrayContainer(Container[Like, xr.Dataset]):
                 f"replicates={roles.replicates!r} names no other dimension. Pass some of {others}."
             )
         #: The dimensions that together make the last axis.
-        self.along = {d: data.sizes[d] for d in (dim, *pooled)}
+        self.along = {d: data.sizes[d] for d in (dim, *across, *pooled)}
         self.grouping = None if roles.by is None else Grouping(data, self.along, roles.by, own)
-        given = {"x": dim if roles.x is None else roles.x, "weights": roles.weights}
+        surface = len(xs) > 1
+        if across and not surface:
+            raise ValueError(
+                "Several dimensions need several predictors. Pass a list as x, or no x."
+            )
+        #: The roles of the predictors.
+        self.xs = ["x", *(f"x{j}" for j in range(1, len(xs)))]
+        given = dict(zip(self.xs, xs)) | {"weights": roles.weights}
         specs = {role: spec for role, spec in given.items() if spec is not None}
-        found = {role: find.look_up(data, dim, spec, role) for role, spec in specs.items()}
+        found = {role: self._find(data, dim, spec, role) for role, spec in specs.items()}
         #: The name under which other data hold each of these, or None if there is none.
         self.keys = {role: find.key_of(data, spec) for role, spec in specs.items()}
         self.x_name = found["x"].name
@@ -70,6 +81,7 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         reserved = [find.key_of(data, found[r]) if callable(k) else k for r, k in self.keys.items()]
         reserved += self.grouping.names if self.grouping else []
         names = [ONLY] if is_array else find.smoothable(dataset, dim, reserved)
+        names = [name for name in names if set(across) <= set(dataset[name].dims)]
         find.check_some(names, dataset, dim)
         ys = {name: find.decoded(dataset.variables[name]) for name in names}
         if own:
@@ -87,12 +99,20 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         x = self.found["x"]
         numbers, unit = units.split(find.aligned(x, self.cells[0], self.along))
         sample = read_stamps(np.empty(0, x.dtype) if is_lazy(numbers) else numbers, "x")
-        self.axis = Axis.of(sample._replace(unit=unit), roles.cyclic, x.attrs.get("units"))
+        self.axis = Axis.of(
+            sample._replace(unit=unit), None if surface else roles.cyclic, x.attrs.get("units")
+        )
+        if surface:
+            samples = [
+                read_stamps(self._values(self.found[r], self.cells[0], self.along), "x")
+                for r in self.xs
+            ]
+            self.axis = Space.spanned_by([found[role].name for role in self.xs], samples)
         codes, count = (None, None) if self.grouping is None else self.grouping.codes()
         time, sets = find.increasing(data, dim) if roles.x is not None else None, None
         if pooled:
-            members = math.prod(self.along.values()) // max(data.sizes[dim], 1)
-            time, sets = None, np.tile(np.arange(members), data.sizes[dim])
+            members = math.prod(data.sizes[d] for d in pooled)
+            time, sets = None, np.arange(math.prod(self.along.values())) % max(members, 1)
 
         def ticks(cells: Sequence[Hashable], axis: Axis) -> Ticks:
             if x.ndim == 1 and x.chunks is None:
@@ -101,6 +121,9 @@ class XarrayContainer(Container[Like, xr.Dataset]):
 
         def layout(cells: Sequence[Hashable]) -> Layout:
             weights = _weights(self.found, cells, self.along)
+            if surface:
+                plain = Layout(Ticks(np.zeros(0)), codes, count, weights, replicates=sets)
+                return self._spanned(plain, self.found, cells, self.along)
             plain = Layout(ticks(cells, self.axis), codes, count, weights, replicates=sets)
             return self.completed(plain, roles, partial(ticks, cells), time)
 
@@ -115,6 +138,26 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         name = data.name if isinstance(data, xr.DataArray) else None
         keep_attrs = flag("keep_attrs", keep_attrs)
         self.source = Source(dataset, ys, y_units, list(self.along), self.axis, name, keep_attrs)
+
+    def _find(self, data: Labelled, dim: Hashable, spec: Any, role: str) -> xr.DataArray:
+        if self.xs[1:] and role in self.xs:
+            return find.predictor_on(data, spec)
+        return find.look_up(data, dim, spec, role)
+
+    @staticmethod
+    def _values(x: xr.Variable, cells: Sequence[Hashable], along: Mapping[Hashable, int]) -> Any:
+        return find.aligned(x.compute(), cells, along)
+
+    def _spanned(
+        self,
+        layout: Layout,
+        found: dict[str, xr.Variable],
+        cells: Sequence[Hashable],
+        along: Mapping[Hashable, int],
+    ) -> Layout:
+        assert isinstance(self.axis, Space)
+        values = [self._values(found[role], cells, along) for role in self.xs]
+        return self.spanned(layout, self.axis.read_each(values))
 
     @property
     def groups(self) -> pd.Index | None:
@@ -157,6 +200,8 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         if at is None:
             return XarraySite(source, nowhere, self.along, None)
         cells = data.drop_vars(list(data)).drop_dims(list(self.along), errors="ignore")
+        if self.xs[1:] and isinstance(at, xr.Dataset | xr.DataArray | pd.DataFrame):
+            return self._mesh_site(at.to_xarray() if isinstance(at, pd.DataFrame) else at, cells)
         if isinstance(at, xr.Dataset) or (isinstance(at, xr.DataArray) and self._is_data(at)):
             return self._other_site(at, cells, *self._look_up_on(at, weights))
         coords = {} if self.grouping is None else self.grouping.coords()
@@ -180,6 +225,20 @@ class XarrayContainer(Container[Like, xr.Dataset]):
             coords[name] = xr.Variable(dims, labels, attrs)
             sizes[dims[-1]] = coords[name].shape[-1]
         return XarraySite(source, [layout] * len(nowhere), sizes, cells.assign_coords(coords))
+
+    def _mesh_site(self, at: Labelled, cells: xr.Dataset) -> Site:
+        """A surface on the points or the grid that the predictors span in `at`."""
+        found = {role: find.predictor_on(at, self.keys[role]).variable for role in self.xs}
+        spanned = {d for variable in found.values() for d in variable.dims}
+        coords = {} if self.grouping is None else self.grouping.coords()
+        sizes = {name: coord.size for name, coord in coords.items()}
+        sizes |= {d: n for d, n in at.sizes.items() if d in spanned and not self._is_cell(d)}
+        mesh = at.coords.to_dataset().drop_dims([d for d in at.dims if d not in spanned])
+        if isinstance(at, xr.Dataset):
+            mesh = mesh.assign_coords(
+                {k: at[k] for k in map(self.keys.get, self.xs) if k in list(at)}
+            )
+        return self._other_site(mesh, cells.assign_coords(coords), sizes, found)
 
     def _grid_labels(
         self, grid: Grid, name: Hashable, groups: dict[Hashable, int]
@@ -254,6 +313,8 @@ class XarrayContainer(Container[Like, xr.Dataset]):
             codes = np.repeat(np.arange(count), math.prod(sizes.values()) // max(count, 1))
 
         def layout(own: Sequence[Hashable]) -> Layout:
+            if self.xs[1:]:
+                return self._spanned(Layout(Ticks(np.zeros(0)), codes, count), found, own, sizes)
             x = _ticks(self.axis, find.aligned(found["x"], own, sizes))
             return Layout(x, codes, count, _weights(found, own, sizes))
 

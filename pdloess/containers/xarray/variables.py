@@ -57,6 +57,18 @@ def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray
     return array
 
 
+def predictor_on(data: Labelled, spec: Any) -> xr.DataArray:
+    """One of several predictors, which may vary over any of the dimensions."""
+    spec = spec(data) if callable(spec) else spec
+    if isinstance(spec, xr.DataArray):
+        check_aligned(data, spec, "x")
+        return spec
+    known = list(data.variables if isinstance(data, xr.Dataset) else data.coords)
+    if not isinstance(spec, Hashable) or spec not in (*known, *data.dims):
+        raise KeyError(f"The predictor {spec!r} is not in the data. Pass names from {known}.")
+    return data[spec]
+
+
 def check_aligned(data: Labelled, other: Labelled, name: str) -> None:
     try:
         xr.align(data, other, join="exact", copy=False)

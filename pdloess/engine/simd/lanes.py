@@ -164,9 +164,28 @@ def maximum(a: Lanes, b: Operand) -> Lanes:
     return where(a > b, a, b)
 
 
+def minimum(a: Lanes, b: Operand) -> Lanes:
+    return where(a < b, a, b)
+
+
+def sqrt(a: Lanes) -> Lanes:
+    return Lanes(_call(f"llvm.sqrt.v{WIDTH}f64", _VECTOR, a.ir))
+
+
+def arcsin(a: Lanes) -> Lanes:
+    """For a in [0, 1]: the series of arctan, at an eighth of the angle."""
+    tangent = a * (1.0 / (1.0 + sqrt(maximum(1.0 - a * a, 0.0))))
+    for _ in range(2):
+        tangent = tangent * (1.0 / (1.0 + sqrt(1.0 + tangent * tangent)))
+    series = Lanes.of(0.0)
+    for term in range(9, -1, -1):
+        series = series * (tangent * tangent) + (-1) ** term * 8 / (2 * term + 1)
+    return series * tangent
+
+
 def exp(a: Lanes) -> Lanes:
     """To about 1e-14, for arguments that are clipped to +-600. LLVM's own is not vectorised."""
-    a = -maximum(-maximum(a, -600.0), -600.0)
+    a = minimum(maximum(a, -600.0), 600.0)
     n = Lanes(_call(f"llvm.rint.v{WIDTH}f64", _VECTOR, (a * (1 / math.log(2))).ir))
     rest, series = a - n * math.log(2), Lanes.of(0.0)
     for power in range(11, -1, -1):
@@ -330,15 +349,33 @@ class Memory:
 class Sum:
     """A running total, which survives a `loop`."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: Operand = 0.0) -> None:
         self._slot = cgutils.alloca_once(_trace.builder, _VECTOR)
-        _trace.builder.store(_vector(0.0), self._slot)
+        self.set(start)
+
+    def set(self, value: Operand) -> None:
+        _trace.builder.store(_vector(value), self._slot)
 
     @property
     def value(self) -> Lanes:
         return Lanes(_trace.builder.load(self._slot))
 
     def add(self, term: Operand) -> None:
+        self.set(self.value + term)
+
+
+class Count:
+    """Like `Sum`, for an `Index`."""
+
+    def __init__(self) -> None:
+        self._slot = cgutils.alloca_once(_trace.builder, _INT)
+        _trace.builder.store(_INT(0), self._slot)
+
+    @property
+    def value(self) -> Index:
+        return Index(_trace.builder.load(self._slot))
+
+    def add(self, term: Index | int) -> None:
         _trace.builder.store((self.value + term).ir, self._slot)
 
 
