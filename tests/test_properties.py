@@ -209,3 +209,45 @@ def test_a_decomposition_is_complete_or_absent(rng, period, n, missing, rounds, 
         long = len(seen) > period and np.ptp(seen) + 1 >= 2 * period
         assert (np.isfinite(trend + season) == long).all()
         close(trend + season + rest, values if long else np.nan)
+
+
+@given(series(most=700), options, st.sampled_from(["binomial", "poisson", "gamma"]), rngs)
+def test_likelihoods_stay_in_range_and_routes_agree(data, settings, family, rng):
+    x, y = data
+    y = {"binomial": y > 1, "poisson": np.floor(np.exp(y - 1)), "gamma": np.exp(y)}[family]
+    weights, results = rng.integers(1, 4, len(x)), []
+    for route in ("direct", "sweep"):
+        with forced(route):
+            fit = pdloess.fit(y, x=x, weights=weights, family=family, **settings)
+            results.append(fit.fitted)
+    band = fit.interval(grid=9)
+    most = 1 if family == "binomial" else np.inf
+    for values in (*results, band.estimate, np.nan_to_num(band.lower), np.nan_to_num(band.upper)):
+        assert ((values >= 0) & (values <= most) & np.isfinite(values)).all()
+    # On the verge of having no maximum, either degree may be taken.
+    assert np.isclose(*results, rtol=1e-5, atol=1e-7).mean() >= 0.9
+
+
+@given(well_spread, options, st.floats(0.02, 0.98), st.booleans())
+def test_the_simplex_matches_a_linear_programme(data, settings, tau, whole):
+    x, y = data
+    y, settings = np.rint(y) if whole else y, settings | {"degree": settings["degree"] % 3}
+    results = []
+    for route in ("direct", "sweep"):
+        with forced(route):
+            results.append(pdloess.smooth(y, x=x, quantile=tau, **settings))
+    assert np.isfinite(results[1]).all()
+    # Even steps, ties and flat kernels can leave several minimisers.
+    if not whole and len(np.unique(np.diff(x))) == len(x) - 1 and settings["kernel"] != "uniform":
+        close(*results, 1e-5)
+
+
+@given(rngs, st.integers(12, 300), st.integers(2, 3), st.sampled_from(list(SPACINGS)), windows)
+def test_a_surface_reproduces_planes_in_any_row_order(rng, n, count, spacing, window):
+    x = np.array([rng.permutation(SPACINGS[spacing](rng, n)) for _ in range(count)])
+    y, order = rng.normal(size=n), rng.permutation(n)
+    plane = rng.normal(size=count) @ (x / np.abs(x).max())
+    with forced("sweep"):
+        close(pdloess.smooth(plane, x=list(x), degree=1, **window), plane, 1e-4)
+        shuffled = pdloess.smooth(y[order], x=list(x[:, order]), degree=1, **window)
+        close(shuffled, pdloess.smooth(y, x=list(x), degree=1, **window)[order], 1e-4)

@@ -54,7 +54,7 @@ class Variable(NamedTuple):
 
     def group(self, number: int) -> tuple[Variable, Array]:
         """One group on its own, and its positions."""
-        rows = np.flatnonzero(self.layout.codes == number)
+        rows = np.flatnonzero(np.asarray(self.layout.codes) == number)
         fields = {name: array[..., rows] for name, array in self.layout.fields().items()}
         layout = replace(self.layout.replace(fields), codes=None, group_count=1)
         return Variable(self.y[..., rows], layout), rows

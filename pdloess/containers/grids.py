@@ -19,6 +19,8 @@ from ..spec.space import Space
 from ..spec.values import Stamps
 from .base import Container
 
+_NO_DATA = "There are no data for grid to span. Pass values of x as at."
+
 
 class Grid(NamedTuple):
     """In place of `at`."""
@@ -71,7 +73,7 @@ def _ends(data: Container, variable: int) -> Stamps:
         return np.take_along_axis(table, positions, axis=-1)
 
     if not layout.length or not positions.size:
-        raise ValueError("There are no data for grid to span. Pass values of x as at.")
+        raise ValueError(_NO_DATA)
     ends = stamps.map(take)
     values = ends.values.view(np.int64) if data.axis.is_time else ends.values
     return ends._replace(values=np.ma.masked_array(values, positions < 0))
@@ -109,6 +111,8 @@ def mesh(data: Container, count: int) -> Any:
     assert isinstance(space, Space)
     if count ** len(space.axes) > 10**8:
         raise ValueError(f"grid={count} for each predictor is over 10^8 points. Pass fewer.")
+    if not layout.x.present.any():
+        raise ValueError(_NO_DATA)
     steps = [np.linspace(np.nanmin(x), np.nanmax(x), count) for x in layout.predictors]
     labels = [axis.labels_of(x) for axis, x in zip(space.axes, steps)]
     if not data.is_labelled:

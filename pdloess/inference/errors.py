@@ -56,7 +56,8 @@ class Errors:
         if model == "auto":
             self.noise = self._auto(whole)
         else:
-            df = whole**2 / delta2(curves, np.where(delta1 > 0, whole, np.nan), passed)
+            spare = np.where(delta1 > 0, whole, np.nan)
+            df = spare**2 / delta2(curves, spare, passed)
             self.noise = independent(self.residuals, df * delta1 / whole)
         if model == "ar1":
             self.noise = ar1.fit(self.residuals, self.noise)

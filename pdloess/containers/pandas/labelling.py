@@ -116,7 +116,9 @@ class PandasSite(Site):
     def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Table:
         names, families = self.columns.names, self.columns.families
         if len(names) > 1 and not self.per_series:
-            stacked = np.stack(arrays[0], axis=1).reshape(-1, len(self.index))
+            stacked = np.stack(arrays[0], axis=1).reshape(
+                len(names) * len(quantities), len(self.index)
+            )
             fields = pd.Index([quantity.name for quantity in quantities])
             return self._frame(stacked, quantities, product(names, fields))
         dtype = families[0][0] if len(families) == 1 else None

@@ -30,10 +30,10 @@ class MeshSite(Site):
         self.like = like
 
     def _arrays(self, values: Array) -> dict[Hashable, xr.DataArray]:
-        like = self.like
+        like, names = self.like, self.columns.names
         return {
             name: xr.DataArray(one, like.coords, like.dims, name)
-            for name, one in zip(self.columns.names, values.reshape(-1, *like.shape))
+            for name, one in zip(names, values.reshape(len(names), *like.shape))
         }
 
     def label(self, arrays: Sequence[Array], quantity: Quantity) -> Any:

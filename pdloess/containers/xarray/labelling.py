@@ -7,6 +7,7 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -103,7 +104,9 @@ class XarraySite(Site):
         source, dims = self.source, self.source.dims
         name, y = list(source.ys.items())[number]
         name = source.name if name == ONLY else name
-        array = array.reshape((*array.shape[:-1], *self.sizes.values()))
+        shape = (*array.shape[:-1], *self.sizes.values())
+        # dask cannot reshape nothing.
+        array = array.reshape(shape) if array.size else np.empty(shape, array.dtype)
         array = units.attach(*quantity.with_unit(array, source.units[number], source.axis))
         variable = xr.Variable([*(d for d in y.dims if d not in dims), *self.sizes], array)
         order = list(y.dims)

@@ -233,7 +233,7 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         coords = {} if self.grouping is None else self.grouping.coords()
         sizes = {name: coord.size for name, coord in coords.items()}
         sizes |= {d: n for d, n in at.sizes.items() if d in spanned and not self._is_cell(d)}
-        mesh = at.coords.to_dataset().drop_dims([d for d in at.dims if d not in spanned])
+        mesh = at.coords.to_dataset().drop_dims(set(at.dims) - spanned, errors="ignore")
         if isinstance(at, xr.Dataset):
             mesh = mesh.assign_coords(
                 {k: at[k] for k in map(self.keys.get, self.xs) if k in list(at)}
