@@ -63,7 +63,8 @@ def run(
     It warns, unless notes are being `gathered`.
     """
     progress.begin(Settings.progress)
-    notes, results, probed = gathered or Notes(fitting=not states), [], False
+    solved = states and (states[0] is not None or not options.metric)
+    notes, results, probed = gathered or Notes(fitting=not solved), [], False
     for j, (variable, at) in enumerate(zip(container.variables, site.targets)):
         y, layout = variable
         if not is_lazy(y, *layout.arrays(), *(at.arrays() if at else ())):
@@ -104,11 +105,11 @@ def solve(container: Container, options: Options) -> list[State | None]:
     notes, probed = Notes(), False
     states: list[State | None] = []
     for one, variable in product(options.each(), container.variables):
-        if is_lazy(variable.y, *variable.layout.arrays()):
-            probed = probed or probe(smoothing.predict, variable, one, None, notes)
+        lazy = is_lazy(variable.y, *variable.layout.arrays())
+        if one.metric and (lazy or one.is_linear):  # a grid may be all that is wanted
             states.append(None)
-        elif one.metric and one.is_linear:  # a grid may be all that is wanted
-            pose(*variable, one)
+        elif lazy:
+            probed = probed or probe(smoothing.predict, variable, one, None, notes)
             states.append(None)
         else:
             states.append(attempt(smoothing.solve, pose(*variable, one), None, notes))

@@ -15,7 +15,7 @@ WINDOW = {"span": 0.3}
 
 def containers(n):
     """For each interface: the verbs' owner, their arguments, and the length of a series."""
-    y, steps = np.random.default_rng(2).normal(size=n), max(100, int(n**0.5))
+    y, steps = np.random.default_rng(2).random(n), max(100, int(n**0.5))
     grid = xr.DataArray(y[: n // steps * steps].reshape(steps, -1), dims=("t", "cell"))
     long = grid.to_dataframe("y").reset_index()
     return {
@@ -40,10 +40,15 @@ def operations(owner, args, options, steps):
         "detrend": lambda: owner.detrend(*args, **options, **WINDOW),
         "robust": lambda: owner.smooth(*args, **options, **WINDOW, robust=True),
         "auto": lambda: owner.smooth(*args, **options, span="auto"),
+        "binomial": lambda: owner.smooth(*args, **options, **WINDOW, family="binomial"),
+        "quantile": lambda: owner.smooth(*args, **options, neighbors=300, quantile=0.9),
         "decompose": lambda: owner.decompose(*args, **options, period=12).trend,
         "fit": fresh,
         "residuals": lambda: fit.residuals,
         "predict": lambda: fit.predict(at),
+        "grid": lambda: fit.predict(grid=50),
+        "held_out": lambda: fit.held_out,
+        "outliers": fit.outliers,
         "slope": lambda: fit.predict(deriv=1),
         "fit, interval": lambda: fresh().interval(),
         "fit, change": lambda: fresh().change(5, steps - 5),

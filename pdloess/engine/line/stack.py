@@ -25,6 +25,7 @@ from ..simd.lanes import (
     loop,
     maximum,
     traced,
+    transpose,
     unless,
     when,
     where,
@@ -107,7 +108,11 @@ def _read(rows: Rows[Memory], series: Index, height: Index, strip: Memory) -> No
     for channel, values in enumerate(rows[1:]):
         several = (values.size - 1).at_most(1)
         starts = _starts(series, height, length)
-        with when(several), loop(0, length) as row:
+        whole = length.round_down(WIDTH)
+        with when(several), loop(0, whole, WIDTH) as row:
+            for ahead, lanes in enumerate(transpose([values.load(s + row) for s in starts])):
+                strip.store(((row + ahead) * 3 + channel) * WIDTH, lanes)
+        with when(several), loop(whole, length) as row:
             strip.store((row * 3 + channel) * WIDTH, values.gather([s + row for s in starts]))
         with unless(several), unless(series), loop(0, length) as row:
             strip.store((row * 3 + channel) * WIDTH, values[0])  # the same for later strips
