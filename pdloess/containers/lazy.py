@@ -50,6 +50,11 @@ def _dense(block: Any) -> Array:
     return block.todense() if hasattr(block, "todense") else block
 
 
+def _lazy(array: Any) -> Any:
+    """dask need not copy what it wraps, and the user may change that before computing."""
+    return array if is_lazy(array) else dask.array.asarray(array.copy(), chunks=-1)
+
+
 def apply(
     task: Task,
     variable: Variable,
@@ -59,12 +64,12 @@ def apply(
     dtypes: list[DTypeLike],
 ) -> list[Array]:
     """Lazy arrays with y's cells, and then an axis of `length`."""
-    y = dask.array.asarray(variable.y, chunks=-1) if not is_lazy(variable.y) else variable.y
-    chunks = _whole_series_chunks(y.chunks, max(length * len(dtypes), y.shape[-1]))  # type: ignore[union-attr]
+    y = _lazy(variable.y)
+    chunks = _whole_series_chunks(y.chunks, max(length * len(dtypes), y.shape[-1]))
 
     def chunked(array: Any) -> Any:
         cells = [-1 if size == 1 else sizes for size, sizes in zip(array.shape[:-1], chunks)]
-        return dask.array.asarray(array, chunks=-1).rechunk((*cells, -1))
+        return _lazy(array).rechunk((*cells, -1))
 
     layouts, places, operands = [], [], [chunked(y)]
     for j, layout in enumerate([variable.layout, at] if at else [variable.layout]):

@@ -16,7 +16,7 @@ from ..spec.options import Share
 from .links import LinkErrors, errors_of
 
 FIELDS = ("n", "span", "enp", "df", "sigma", "r2", "aicc", "gcv", "lag1", "errors")
-TEXT = np.dtypes.StringDType()
+TEXT = np.dtype("U64")
 
 
 def summary(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:

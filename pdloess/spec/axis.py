@@ -337,10 +337,11 @@ def _share_of_year(stamps: Stamps) -> Array:
     ends = [int(known.view(np.int64).argmin()), int(known.view(np.int64).argmax())]
     if stamps.dates is None:
         first, last = known.flat[ends].astype("M8[Y]")
+        one = np.timedelta64(1, "Y")
         if (last - first).astype(int) < known.size:
-            years = np.arange(first, last + 2)
+            years = np.arange(first, last + 2 * one, one)
         else:  # a sentinel can be billions of years away
-            years = np.union1d(known.astype("M8[Y]"), known.astype("M8[Y]") + 1)
+            years = np.union1d(known.astype("M8[Y]"), known.astype("M8[Y]") + one)
         new_years = years.astype("M8[s]")
     else:
         import cftime

@@ -100,7 +100,8 @@ def test_a_sentinel_x(kind, count, route):
     close(groups.fitted[N:], alone.fitted)
     close(cells.fitted[1], alone.fitted)
     for fit in (groups, cells):
-        close(fit.interval(x[3:9] + 1).upper[1], alone.interval(x[3:9] + 1).upper, 1e-8)
+        at = (x[3:9].view(np.int64) + 1).view(x.dtype) if x.dtype.kind == "M" else x[3:9] + 1
+        close(fit.interval(at).upper[1], alone.interval(at).upper, 1e-8)
     if count == 1 and not extra:  # nor does it cost its own series any digits
         close(cells.fitted[0, 40:], alone.fitted[40:])
 

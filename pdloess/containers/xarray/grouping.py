@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from xarray.groupers import Grouper, Resampler
+from xarray.groupers import BinGrouper, Grouper, Resampler
 
 from ...engine.caching import cached
 from ...engine.segments import Array
@@ -30,6 +30,7 @@ class Grouping:
         #: The names under which other data hold the keys, or None where there is none.
         self.names = [find.key_of(data, spec) for spec, _ in specs]
         self.groupers = [_fresh(grouper) for _, grouper in specs]
+        self._unused = copy.deepcopy(self.groupers)
         self.arrays = [_look_up(data, self.dim, spec, own) for spec, _ in specs]
 
     @cached
@@ -64,6 +65,8 @@ class Grouping:
             # Where bins of time start depends on the first time.
             if isinstance(grouper, Resampler) and (first.values < array.values[:1]).any():
                 array = xr.concat([first, array], dim)
+            # A count of bins has become their edges, which must stay.
+            grouper = grouper if isinstance(grouper, BinGrouper) else self._unused[j]
             codes, theirs = _number(array, _fresh(grouper))
             found.append(
                 np.append(labels.get_indexer(theirs), -1)[codes[len(codes) - other.sizes[dim] :]]

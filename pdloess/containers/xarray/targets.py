@@ -59,7 +59,7 @@ class Targets:
             attrs = {k: v for k, v in self.data.found["x"].attrs.items() if k not in _OF_OWN_X}
             if self.data.axis.unit is not None:
                 attrs["units"] = str(self.data.axis.unit)
-            coords[name] = xr.Variable(dims, labels, attrs)
+            coords[name] = xr.Variable(dims, labels.copy(), attrs)
             sizes[dims[-1]] = coords[name].shape[-1]
         return XarraySite(source, [layout] * len(nowhere), sizes, cells.assign_coords(coords))
 
