@@ -26,7 +26,7 @@ def unmasked(values: Any) -> Any:
     if not isinstance(values, np.ma.MaskedArray):
         return values
     if values.dtype.kind in "Mm":
-        return values.filled(np.array("NaT", values.dtype)[()])
+        return values.filled(np.array(["NaT"], values.dtype)[0])
     if values.dtype.kind in "iu" and values.ndim == 1:
         return pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values))
     return np.where(np.ma.getmaskarray(values), np.array(None), values.data.astype(object))
