@@ -42,9 +42,6 @@ def million(spacing="uniform", **options):
     return seconds(series(10**6, spacing), **(options or {"span": 0.3}))
 
 
-plain = cache(million)
-
-
 @cache
 def cube_per_value():
     da = cube()
@@ -64,7 +61,7 @@ def interval(correlated):
     s -= s.loess.smooth(span=0.05)  # a misfit would count as correlation
     if correlated:
         s = s.rolling(3, min_periods=1).mean()
-    return timed(lambda: s.loess.fit(span=0.3, degree=1).interval())[0], plain()
+    return timed(lambda: s.loess.fit(span=0.3, degree=1).interval())[0], million()
 
 
 def group_intervals():
@@ -106,7 +103,7 @@ def season():
 
 def per_value(data, call):
     """The time of a call, and that of as many values in the plain series."""
-    return timed(lambda: call(data))[0], plain() * np.prod(data.shape) / 10**6
+    return timed(lambda: call(data))[0], million() * np.prod(data.shape) / 10**6
 
 
 def off_grid():
@@ -130,7 +127,7 @@ def annual():
 
 def uneven_groups():
     table = series(500_000).reset_index().assign(g=np.tile(np.arange(1000), 500))
-    return timed(lambda: table.loess.fit("y", x="x", by="g").interval())[0], plain() / 2
+    return timed(lambda: table.loess.fit("y", x="x", by="g").interval())[0], million() / 2
 
 
 TIMES = {
@@ -142,25 +139,25 @@ TIMES = {
         annual(), lambda da: da.loess.fit("time", neighbors=42).change("1890", "2000")
     ),
     "interval for 1,000 uneven groups of 500, per value against the series": uneven_groups,
-    "gaussian against tricube": lambda: (million(span=0.3, kernel="gaussian"), plain()),
+    "gaussian against tricube": lambda: (million(span=0.3, kernel="gaussian"), million()),
     "filling a tenth, against no gaps": lambda: filling(cloudy=False),
     "filling half in runs, 10 neighbours, against no gaps": lambda: filling(cloudy=True),
-    "10^7 points against 10^6": lambda: (seconds(series(10**7), span=0.3), plain()),
+    "10^7 points against 10^6": lambda: (seconds(series(10**7), span=0.3), million()),
     "span 0.9 against 0.001": lambda: (million(span=0.9), million(span=0.001)),
-    "log-normal x against uniform": lambda: (million("lognormal"), plain()),
-    "x in 20 tight clusters against uniform": lambda: (million(clusters(20, 1e-5)), plain()),
-    "x in 5 tight clusters against uniform": lambda: (million("clustered"), plain()),
-    "x on 9 values against uniform": lambda: (million("tied"), plain()),
-    "x on one value against uniform": lambda: (million(lambda rng, n: np.ones(n)), plain()),
+    "log-normal x against uniform": lambda: (million("lognormal"), million()),
+    "x in 20 tight clusters against uniform": lambda: (million(clusters(20, 1e-5)), million()),
+    "x in 5 tight clusters against uniform": lambda: (million("clustered"), million()),
+    "x on 9 values against uniform": lambda: (million("tied"), million()),
+    "x on one value against uniform": lambda: (million(lambda rng, n: np.ones(n)), million()),
     "interval against the fit": lambda: interval(correlated=False),
     'season="1 year" on hours against plain': season,
     "interval with AR(1) errors against the fit": lambda: interval(correlated=True),
     "interval for 10,000 uneven groups of 100 against the fit": group_intervals,
-    'span="auto" against one fit': lambda: (million(span="auto"), plain()),
-    "trailing against centred": lambda: (million(neighbors=300_000, center=False), plain()),
-    "cyclic against plain": lambda: (million(span=0.3, cyclic=1), plain()),
+    'span="auto" against one fit': lambda: (million(span="auto"), million()),
+    "trailing against centred": lambda: (million(neighbors=300_000, center=False), million()),
+    "cyclic against plain": lambda: (million(span=0.3, cyclic=1), million()),
     'cyclic="1 year" on hours against plain': lambda: hourly(cyclic="1 year"),
-    "one thread against all": lambda: (million(span=0.3, workers=1), plain()),
+    "one thread against all": lambda: (million(span=0.3, workers=1), million()),
     "200 points, span 0.3, against rolling(60).mean()": lambda: small_call(span=0.3, degree=1),
     "200 points, defaults, against rolling(60).mean()": small_call,
     "cube: degree 2 against 1": lambda: against_cube(cube(), "time", neighbors=360, degree=2),

@@ -177,7 +177,7 @@ def stl(jumps):
 
 
 def stl_cube():
-    da = cube(600, 100, 100, masked=False)
+    da = cube(600, 20, 50, masked=False)
     ours, a = timed(lambda: da.loess.decompose("time"))
     peer, b = timed(lambda: np.apply_along_axis(lambda y: STL(y, 12).fit().trend, 0, da.values), 0)
     return ours, peer, float(np.abs(a.trend - xr.DataArray(b, dims=da.dims)).max()), 0.0
@@ -285,14 +285,10 @@ ROWS = {
     "even": ("SciPy, Savitzky-Golay", even),
     "groups": ("fastlowess", groups),
     "cube": ("fastlowess", grid),
-    "cube, time last": ("fastlowess", lambda: grid(last=True)),
-    "cube, float32": ("fastlowess", lambda: grid(dtype="float32")),
     "cube, float32, time last": ("fastlowess", lambda: grid(dtype="float32", last=True)),
     "cube-robust": ("fastlowess", lambda: grid(rounds=3)),
-    "cube-robust, float32, time last": ("fastlowess", lambda: grid(3, dtype="float32", last=True)),
     "cube-gaps": ("fastlowess", lambda: grid(gaps=0.05)),
     "cube-gaps, bandwidth": ("fastlowess", lambda: grid(gaps=0.05, bandwidth="15 years")),
-    "cube-gaps, float32, time last": ("fastlowess", lambda: grid(0, 0.05, True, "float32")),
     "cube of 20 x 40 cells": ("xsdba", lambda: grid(peer=with_xsdba, lat=20, lon=40)),
     "day of year, temperature": ("xsdba", lambda: day_of_year(rain=False)),
     "day of year, rain": ("xsdba", lambda: day_of_year(rain=True)),

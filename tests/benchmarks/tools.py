@@ -12,7 +12,7 @@ from pdloess.engine import scratch
 from ..helpers import SPACINGS
 
 
-def timed(call, budget=1.5):
+def timed(call, budget=0.7):
     """The best time of several warm calls, and the result."""
     start = time.perf_counter()
     result = call()
