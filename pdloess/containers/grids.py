@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from ..engine import progress
 from ..engine.segments import Array
 from ..fitting.layout import Layout, is_lazy
 from ..fitting.problem import Problem
@@ -30,6 +31,7 @@ class Grid(NamedTuple):
 
     @classmethod
     def of(cls, data: Container, count: int) -> Grid:
+        progress.begin(False)
         found = [_ends(data, j) for j in range(len(data.variables))]
         ends, groups = found[0], found[0].values.shape[-2]
         # Cells that share their labels, as columns do, need one grid: over all their ranges.

@@ -16,7 +16,8 @@ from ..spec.options import Share
 from .links import LinkErrors, errors_of
 
 FIELDS = ("n", "span", "enp", "df", "sigma", "r2", "aicc", "gcv", "lag1", "errors")
-TEXT = np.dtype("U64")
+#: The one kind of string that every supported xarray writes to both NetCDF and Zarr.
+TEXT = np.dtype(object)
 
 
 def summary(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:

@@ -123,6 +123,7 @@ def test_a_slope_along_x_without_units_has_none():
 
 @pytest.mark.skipif(zarr.__version__ < "3", reason="uses Zarr 3")
 @pytest.mark.parametrize("chunks", [None, {}])
+@pytest.mark.filterwarnings("ignore:.*dask array with dtype=object")
 def test_compression_is_kept(ds, chunks, tmp_path):
     ds, codec = ds[["tas"]].drop_attrs(), zarr.codecs.ZstdCodec(level=9)
     ds.to_zarr(tmp_path / "in", encoding={"tas": {"compressors": [codec]}})

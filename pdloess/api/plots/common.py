@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ...containers.base import Container
+from ...engine import progress
 from ...engine.segments import Array
 from ...fitting.layout import Chunk
 from ...fitting.pooling import pose
@@ -17,6 +18,7 @@ from ...spec.axis import Axis
 from ...spec.checks import import_extra
 from ...spec.durations import DAY
 from ...spec.options import Options
+from ...spec.settings import Settings
 from ...spec.values import Stamps, real_values
 
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ class Series(NamedTuple):
 def each_series(
     data: Container, options: Options, states: Sequence[State | None]
 ) -> Iterator[Series]:
+    progress.begin(Settings.progress)
     keys = [""] if data.groups is None else [_text(key) for key in data.groups]
     names = enumerate(data.cell_names())
     for j, (y, layout) in enumerate(data.variables):

@@ -144,7 +144,6 @@ class PandasSite(Site):
         if dtype is None or hasattr(dtype, "units"):
             unit = getattr(dtype, "units", None)
             values, unit = quantity.with_unit(values, unit, self.columns.axis)
-            values = values.astype(object) if values.dtype.kind == "U" else values
             return values if unit is None else pd.array(values, type(dtype)(unit))
         if isinstance(dtype, np.dtype):
             return values.astype(dtype, copy=False)
