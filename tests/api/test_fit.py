@@ -10,6 +10,7 @@ import xarray as xr
 from scipy import stats
 
 import pdloess
+from pdloess.engine import scratch
 from pdloess.inference import freedom
 
 from .. import reference
@@ -102,7 +103,8 @@ def test_approximate_degrees_of_freedom(neighbors, extra, monkeypatch):
 def test_standard_errors_need_linear_memory():
     x, y = sample(50_000)
     y -= np.sin(np.linspace(0, 6, len(y)))
-    pdloess.fit(y[:5000], x=x[:5000]).interval()
+    pdloess.fit(y, x=x).interval()  # so that the compiler's memory is not counted
+    scratch.idle.clear()
     tracemalloc.start()
     stderr = pdloess.fit(y, x=x).interval().stderr
     peak = tracemalloc.get_traced_memory()[1]
