@@ -400,14 +400,14 @@ class Fit(Generic[Like, Table]):
         level = None if level is None else _level(level)
         style = plots.Style(color, label, level, flag("points", points))
         fitted = self._container, self._options, self._states
+        if facet and ax is not None:
+            raise ValueError("facet=True makes its own figure. Drop ax, or draw fit[key] on it.")
         if self._given.metric:
             return plot_surface(*fitted, style, ax, facet, col_wrap)
         if not flag("facet", facet):
             if col_wrap is not None:
                 raise ValueError("col_wrap arranges panels. Pass facet=True, or drop col_wrap.")
             return plots.plot_fit(*fitted, style, ax)
-        if ax is not None:
-            raise ValueError("facet=True makes its own figure. Drop ax, or draw fit[key] on it.")
         wrap = None if col_wrap is None else whole_number("col_wrap", col_wrap, 1)
         return plots.plot_facets(*fitted, style, wrap)
 

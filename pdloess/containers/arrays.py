@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ..engine.segments import Array
 from ..fitting.layout import Layout
 from ..spec import units
-from ..spec.axis import Axis, Ticks
+from ..spec.axis import Axis
 from ..spec.checks import whole_number
 from ..spec.space import Space
 from ..spec.values import Stamps, as_array, read_stamps, real_values
@@ -55,12 +55,12 @@ class ArrayContainer(Container[Array, Fields]):
         if roles.weights is not None:
             weights = real_values(self._along(units.split(roles.weights)[0], "weights"), "weights")
         count = 1 if self.groups is None else len(self.groups)
-        layout = Layout(self.axis.ticks(self._stamps), codes, count, weights)
         if xs[1:]:
             each = [read_stamps(self._along(x, "x"), "x") for x in xs]
             self.axis = Space.spanned_by([f"x{j}" for j in range(len(xs))], each)
-            layout = self.spanned(layout, each)
+            layout = self.spanned(each, codes, count, weights)
         else:
+            layout = Layout(self.axis.ticks(self._stamps), codes, count, weights)
             layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), None)
         if roles.replicates is not None:
             keys = self._along(roles.replicates, "replicates", only_flat=True)
@@ -102,8 +102,8 @@ class ArrayContainer(Container[Array, Fields]):
                 raise ValueError("at must hold each predictor. Pass a list with an array for each.")
             count, size = math.prod(groups), np.size(columns[0])
             stamps = self.axis.read_each([np.tile(np.ravel(x), count) for x in columns])
-            layout = Layout(Ticks(np.zeros(0)), np.repeat(np.arange(count), size), count)
-            return _ArraySite(self, self.spanned(layout, stamps), (*groups, *np.shape(columns[0])))
+            layout = self.spanned(stamps, np.repeat(np.arange(count), size), count)
+            return _ArraySite(self, layout, (*groups, *np.shape(columns[0])))
         if isinstance(at, Grid):
             return _ArraySite(self, at.layout(self), (*groups, at.stamps.values.shape[-1]))
         layout, labels = self.layout_at(at)

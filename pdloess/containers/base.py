@@ -183,10 +183,16 @@ class Container(ABC, Generic[Like, Table]):
         phases = tuple(ticks(cycle).whole for cycle in axis.seasons(roles.season))
         return layout if time is None and not phases else replace(layout, time=time, phases=phases)
 
-    def spanned(self, layout: Layout, stamps: Sequence[Stamps]) -> Layout:
+    def spanned(
+        self,
+        stamps: Sequence[Stamps],
+        codes: Array | None,
+        count: int | None,
+        weights: Array | None = None,
+    ) -> Layout:
         """The layout of several predictors."""
         assert isinstance(self.axis, Space)
-        return layout.spanning(self.axis.floats(stamps))
+        return Layout.spanning(self.axis.floats(stamps), codes, count, weights)
 
     def layout_at(self, values: object) -> tuple[Layout, Array | pd.Index]:
         """The layout of `values` of x, repeated for each group, and the values as labels."""

@@ -78,10 +78,17 @@ class Layout:
     #: If there are several, x is only the position, or NaN where one of them is missing.
     predictors: tuple[Array, ...] = ()
 
-    def spanning(self, predictors: tuple[Array, ...]) -> Layout:
+    @classmethod
+    def spanning(
+        cls,
+        predictors: tuple[Array, ...],
+        codes: Array | None,
+        count: int | None,
+        weights: Array | None,
+    ) -> Layout:
         present = np.all(np.isfinite(np.broadcast_arrays(*predictors)), axis=0)
         x = Ticks(np.where(present, np.arange(present.shape[-1]), np.nan))
-        return replace(self, x=x, predictors=predictors)
+        return cls(x, codes, count, weights, predictors=predictors)
 
     @property
     def length(self) -> int:
@@ -171,7 +178,7 @@ class Slots:
     """
 
     def __init__(self, layout: Layout, chunk: Chunk, origin: Array | None = None) -> None:
-        self.chunk, self._predictors = chunk, layout.predictors
+        self.chunk, self._predictors, self._length = chunk, layout.predictors, layout.length
         order, offsets, x_sorted = layout.sorted
         offsets = offsets[chunk.groups.start : chunk.groups.stop + 1]
         run, sizes = slice(offsets[0], offsets[-1]), offsets[1:] - offsets[:-1]
@@ -224,6 +231,10 @@ class Slots:
             flat[...] = gathered
         flat = flat.ravel()
         return self.pick(flat if self._within is None else flat[self._within])
+
+    def positions(self) -> Array:
+        """Where each slot lies along the last axis."""
+        return self.take(np.arange(self._length), np.int64)
 
     def where(self, live: Array, mask: Array | None = None) -> Slots:
         """The slots with an x that `mask` marks, in the series that `live` marks."""

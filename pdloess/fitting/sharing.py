@@ -62,7 +62,7 @@ def share(
     if own and not deriv and _can_mask(problem, placed.windows):
         from ..engine.line import masked
 
-        rows = template.fitted.take(np.arange(problem.layout.length), np.int64)
+        rows = template.fitted.positions()
         variant = curves.smoother.variant(Wanted())
         inputs = rows, template.rows.x, placed.windows, variant, subtract, options.workers
         return np.flatnonzero(masked.smooth(problem.y, out, *inputs))
@@ -76,8 +76,8 @@ def share(
     ends = plan(bridges.ends, bridges.order(deriv)) if bridges and bridges.ends else None
     if shared is None or (bridges and ends is None):
         return None
-    rows = template.fitted.take(np.arange(problem.layout.length), np.int64)
-    places = targets.take(np.arange(out.shape[-1]), np.int64)
+    rows = template.fitted.positions()
+    places = targets.positions()
     finite = shared.apply(problem.y, rows, out, places, subtract).ravel()
     if bridges and ends:
         at_ends = np.empty((*problem.cells, len(ends.widths)))

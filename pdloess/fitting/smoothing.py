@@ -135,7 +135,7 @@ def extents(problem: Problem) -> Array:
     outs = [problem.new_per_series(-1, np.int64) for _ in range(2)]
 
     def find(batch: Batch) -> None:
-        positions = batch.fitted.take(np.arange(problem.layout.length), np.int64)
+        positions = batch.fitted.positions()
         for out, rows in zip(outs, (batch.rows.starts, batch.rows.offsets[1:] - 1)):
             batch.put_per_series(out, positions[rows], -1)
 

@@ -16,7 +16,7 @@ from ..engine.surface.local import MAPS
 from ..engine.surface.smoother import SurfaceSmoother
 from ..engine.terms import Wanted
 from .curves import Curves, Placed
-from .layout import Chunk, Layout, Slots
+from .layout import Chunk, Layout
 from .notes import Notes
 from .problem import Batch, Problem
 from .sharing import Wish
@@ -82,9 +82,8 @@ def share(
             continue
         curves = Surfaces(batch)
         placed = curves.place(targets.points, at is None, notes)
-        rows, places = _positions(batch, targets, at)
         fit = partial(_apply, curves, placed, deriv)
-        _stacked(problem, cells, rows, places, fit, wish, out)
+        _stacked(problem, cells, batch.fitted.positions(), targets.positions(), fit, wish, out)
     if len(rest) >= MAPS and _with_masks(problem, np.array(rest), at, notes, wish, out):
         rest = []
     return np.array(rest, np.int64)
@@ -128,14 +127,8 @@ def _with_masks(
         notes.asked, notes.inside = True, notes.inside or at is None or not np.isnan(results).all()
         return results
 
-    _stacked(problem, cells, *_positions(batch, targets, at), fit, wish, out)
+    _stacked(problem, cells, batch.fitted.positions(), targets.positions(), fit, wish, out)
     return True
-
-
-def _positions(batch: Batch, targets: Slots, at: Layout | None) -> tuple[Array, Array]:
-    layout = batch.problem.layout
-    rows = batch.fitted.take(np.arange(layout.length), np.int64)
-    return rows, targets.take(np.arange((at or layout).length), np.int64)
 
 
 def _stacked(

@@ -158,6 +158,6 @@ def change(
 
 def _note_unreached(batch: Batch, series: Array, notes: Notes) -> None:
     if len(series):
-        positions = batch.fitted.take(np.arange(batch.problem.layout.length), np.int64)
+        positions = batch.fitted.positions()
         first, last = positions[batch.rows.offsets[[series[0], series[0] + 1]] - [0, 1]]
         notes.unreached.append((len(series), int(first), int(last)))

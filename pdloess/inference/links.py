@@ -41,8 +41,8 @@ class Working:
         spread = rows.sum(prior * (fit.y - mean) ** 2) / (rows.sum(family.variance(mean)) + 1e-300)
         self.event = np.where(self.is_count, 1.0, spread) * (family is not Family.GAMMA)
 
-        inner = self.inside(rows, placed, mean)
-        slope = family.slopes(inner)[0]
+        self.inner = self.inside(rows, placed, mean)
+        slope = family.slopes(self.inner)[0]
         self.residuals = (fit.y - mean) / slope
         weights = prior if family is Family.GAMMA else prior * slope
         self.linear = fit.least_squares().applied_to(self.residuals)
@@ -80,9 +80,10 @@ class LinkErrors(Errors):
         return noise
 
     def _means(self, targets: Points, placed: Placed) -> tuple[Array, Array]:
+        if targets is self.rows and not len(placed.blank):
+            return self.working.mean, self.working.inner
         if self._last is None or self._last[0] is not placed:
-            own = targets is self.rows and not len(placed.blank)
-            mean = self.working.mean if own else self.fit.evaluate(placed)[0]
+            (mean,) = self.fit.evaluate(placed)
             self._last = placed, mean, self.working.inside(targets, placed, mean)
         return self._last[1:]
 

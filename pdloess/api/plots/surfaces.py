@@ -34,8 +34,6 @@ def plot_surface(
     assert isinstance(space, Space) and options.metric is not None
     if len(space.axes) > 2:
         raise ValueError("A plot shows two predictors. Call predict on a slice, and draw that.")
-    if facet and ax is not None:
-        raise ValueError("facet=True makes its own figure. Drop ax, or draw fit[key] on it.")
     check_count(count, f"{data.selection_hint()}, or pass facet=True", MAX_PANELS if facet else 1)
     pyplot = pyplot_for(data)
     from matplotlib.colors import BoundaryNorm

@@ -13,7 +13,7 @@ import xarray as xr
 
 from ...engine.segments import Array
 from ...fitting.layout import Layout
-from ...spec.axis import Axis, Ticks
+from ...spec.axis import Axis
 from ...spec.options import Column
 from ...spec.space import Space
 from ...spec.values import Stamps, read_stamps, real_values
@@ -72,13 +72,16 @@ class PandasContainer(Container[Like, pd.DataFrame]):
         self._stamps = stamps.copy() if own else stamps
         self.axis = Axis.of(stamps, None if others else roles.cyclic)
         codes = None if grouping is None else grouping.codes
-        layout = self._layout(self._stamps, codes, find.for_columns(w_values, chosen, "weights"))
+        prior = _weights(find.for_columns(w_values, chosen, "weights"))
         if others:
             each = [read_stamps(find.for_columns(values, chosen, "x"), "x") for values in columns_x]
             self.axis = Space.spanned_by([getattr(x, "name", None) for x in columns_x], each)
-            layout = self.spanned(layout, each)
-        time = find.time_index(table) if roles.x is not None or table.index.nlevels > 1 else None
-        if not others:
+            layout = self.spanned(each, codes, self._count, prior)
+        else:
+            layout = Layout(self.axis.ticks(self._stamps), codes, self._count, prior)
+            time = (
+                find.time_index(table) if roles.x is not None or table.index.nlevels > 1 else None
+            )
             layout = self.completed(layout, roles, lambda axis: axis.ticks(self._stamps), time)
         layout = layout if sets is None else layout.replace({"replicates": sets.codes})
 
@@ -118,10 +121,9 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             one.columns = Columns([self.names[name]], family, columns.attrs, self.axis, False, None)
         return one
 
-    def _layout(self, stamps: Stamps, codes: Array | None, weights: Any) -> Layout:
-        weights = None if weights is None else real_values(weights, "weights")
-        count = 1 if self.groups is None else len(self.groups)
-        return Layout(self.axis.ticks(stamps), codes, count, weights)
+    @property
+    def _count(self) -> int:
+        return 1 if self.groups is None else len(self.groups)
 
     def site(self, at: Any = None, weights: bool = False) -> Site:
         if at is None:
@@ -156,7 +158,7 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             self.groups,
             xr.DataArray(np.empty(tuple(sizes.values())), coords, list(sizes)),
         )
-        count = 1 if groups is None else len(groups)
+        count = self._count
         stamps = [
             axis.read(aligned(x.variable.compute(), (), x.sizes), "at")[0].map(
                 methodcaller("take", aligned(_numbered(x), (), {"": count} | sizes))
@@ -164,7 +166,7 @@ class PandasContainer(Container[Like, pd.DataFrame]):
             for axis, x in zip(space.axes, mesh)
         ]
         codes = None if groups is None else np.repeat(np.arange(count), like.size)
-        layout = self.spanned(Layout(Ticks(np.zeros(0)), codes, count), stamps)
+        layout = self.spanned(stamps, codes, count)
         return MeshSite(self.columns, layout, like, groups)
 
     def _other_layout(self, other: Table, weights: bool) -> Layout:
@@ -183,11 +185,13 @@ class PandasContainer(Container[Like, pd.DataFrame]):
                 found = find.look_up(other, self.weights_key, "weights")
         codes = None if self.grouping is None else self.grouping.codes_of(other)
         if not isinstance(self.axis, Space):
-            return self._layout(self.axis.read(x, "at")[0], codes, found)
+            return Layout(
+                self.axis.ticks(self.axis.read(x, "at")[0]), codes, self._count, _weights(found)
+            )
         if any(key is None for key in self.other_keys):
             raise unnamed("x", "Fit with x=[<column>, ...]")
         each = self.axis.read_each([x, *(find.look_up(other, key, "x") for key in self.other_keys)])
-        return self.spanned(self._layout(Stamps(np.zeros(0)), codes, found), each)
+        return self.spanned(each, codes, self._count, _weights(found))
 
     def stamps(self, variable: int = 0) -> Stamps:
         return self._stamps
@@ -202,6 +206,10 @@ class PandasContainer(Container[Like, pd.DataFrame]):
 
     def selection_hint(self) -> str:
         return "Select fewer columns or groups, as in df[df[key].isin([...])], and fit again"
+
+
+def _weights(values: Any) -> Array | None:
+    return None if values is None else real_values(values, "weights")
 
 
 def _key(table: Table, spec: Column) -> Any:

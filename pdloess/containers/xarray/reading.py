@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -121,8 +122,8 @@ class XarrayContainer(Container[Like, xr.Dataset]):
         def layout(cells: Sequence[Hashable]) -> Layout:
             weights = weights_of(self.found, cells, self.along)
             if surface:
-                plain = Layout(Ticks(np.zeros(0)), codes, count, weights, replicates=sets)
-                return self.surface_layout(plain, self.found, cells, self.along)
+                stamps = self.predictors(self.found, cells, self.along)
+                return replace(self.spanned(stamps, codes, count, weights), replicates=sets)
             plain = Layout(ticks(cells, self.axis), codes, count, weights, replicates=sets)
             return self.completed(plain, roles, partial(ticks, cells), time)
 
@@ -147,16 +148,15 @@ class XarrayContainer(Container[Like, xr.Dataset]):
     def _values(x: xr.Variable, cells: Sequence[Hashable], along: Mapping[Hashable, int]) -> Any:
         return find.aligned(x.compute(), cells, along)
 
-    def surface_layout(
+    def predictors(
         self,
-        layout: Layout,
         found: dict[str, xr.Variable],
         cells: Sequence[Hashable],
         along: Mapping[Hashable, int],
-    ) -> Layout:
+    ) -> list[Stamps]:
         assert isinstance(self.axis, Space)
         values = [self._values(found[role], cells, along) for role in self.xs]
-        return self.spanned(layout, self.axis.read_each(values))
+        return self.axis.read_each(values)
 
     @property
     def groups(self) -> pd.Index | None:

@@ -12,7 +12,6 @@ import pandas as pd
 import xarray as xr
 
 from ...fitting.layout import Layout
-from ...spec.axis import Ticks
 from ..base import Per, Site, unnamed
 from ..grids import Grid
 from . import variables as find
@@ -150,9 +149,7 @@ class Targets:
 
         def layout(own: Sequence[Hashable]) -> Layout:
             if self.data.xs[1:]:
-                return self.data.surface_layout(
-                    Layout(Ticks(np.zeros(0)), codes, count), found, own, sizes
-                )
+                return self.data.spanned(self.data.predictors(found, own, sizes), codes, count)
             x = ticks_of(self.data.axis, find.aligned(found["x"], own, sizes))
             return Layout(x, codes, count, weights_of(found, own, sizes))
 

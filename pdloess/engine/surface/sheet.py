@@ -245,8 +245,9 @@ class Sheet:
     def shares(self, places: Places, targets: Array, weight: Array, skip: Array | None) -> Array:
         """A table of all rows' shares at some targets. Each may `skip` one row."""
         order, table = self._rows[1], np.empty((len(targets), self.n))
+        weight = self._weights(weight)
         for part in slices(len(targets), max(1, _BLOCK // self.n)):
-            own = self._weights(weight) * (True if skip is None else order != skip[part, None])
+            own = weight if skip is None else weight * (order != skip[part, None])
             ranks = places.ranks[targets[part]]
             shares, (total, *_) = self._shares(places, ranks, own, 0, self.method.kernel)
             if skip is None and not total.all():
