@@ -10,6 +10,19 @@ import numpy as np
 from ..kernels import GaussianKernel
 from ..segments import Array
 from ..simd.jit import entry, frozen, step
+from ..simd.lanes import (
+    LOOKAHEAD,
+    WIDTH,
+    Count,
+    Index,
+    Lanes,
+    Mask,
+    Memory,
+    Sum,
+    minimum,
+    repeat,
+    traced,
+)
 from ..terms import Variant
 from .normal import Frame
 from .windows import Windows
@@ -40,24 +53,25 @@ def _mark_blocks(windows: Windows, starts: Array) -> int:
     return count
 
 
-@step
-def block_end(windows: Windows, first: int, stop: int, width: float) -> int:
+@traced
+def block_end(windows: Windows[Memory], first: Index, stop: Index, width: Lanes) -> Index:
     x0, h, lo, mid, hi, _, flat, _, _ = windows
-    shared = min(mid[first], hi[first] - 1)
-    narrowest = h[first]
-    for i in range(np.uint64(first + 1), np.uint64(stop)):
-        before = i - np.uint64(1)
-        narrowest = min(narrowest, h[i])
-        if (
-            (lo[i] > shared)
-            | (x0[i] - x0[first] > width * narrowest)
-            | (flat[i] != flat[first])
-            | (lo[i] < lo[before])
-            | (mid[i] < mid[before])
-            | (hi[i] < hi[before])
-        ):
-            return np.int64(i)  # type: ignore[return-value]
-    return stop
+    shared = Lanes.of(mid.index(first).at_most(hi.index(first) - 1))
+    end, narrowest = Count(first + 1), Sum(h[first])
+    with repeat() as go_on_if:
+        i, count = end.value, stop - end.value
+        for field in (x0, h, lo, mid, hi, flat):
+            field.prefetch(i + LOOKAHEAD)
+        # Each lane knows of every eighth h, which will do.
+        narrowest.set(minimum(narrowest.value, h.load(i, count)))
+        joins = Mask.first(count) & (lo.load(i, count) <= shared)
+        joins &= x0.load(i, count) - x0[first] <= width * narrowest.value
+        joins &= flat.load(i, count).equals(flat[first])
+        for edge in (lo, mid, hi):
+            joins &= edge.load(i - 1, count) <= edge.load(i, count)
+        go_on_if(joins.count() - (WIDTH - 1))
+        end.add(WIDTH)
+    return end.value + joins.leading()
 
 
 @step

@@ -1,17 +1,19 @@
 """Power sums of rows about a block's centre, tabulated for the sweep.
 
 With t = (x - centre) * scale, a *record* holds ``sum(a * t ** m)`` for m = 0, 1, ... and for each
-channel a: the weight, the weight times ``y - level`` and, for variances, the noise.
+channel a: the weight, the weight times ``y - level`` and, for variances, the noise. Its vectors
+come in *runs*, in which each is the one before times a power of t. So only the first of a run has
+to be turned from lanes of rows into lanes of sums.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 
-from ..kernels import PolynomialKernel
-from ..polynomials import dot, powers
+from ..polynomials import powers
 from ..simd.lanes import (
+    LOOKAHEAD,
     WIDTH,
     Constant,
     Index,
@@ -30,7 +32,8 @@ from .normal import Frame, WindowSums, conclude, position_in
 from .results import Targets
 from .windows import Windows
 
-_LOOKAHEAD = 256
+#: The most targets that are solved in one go.
+BATCH = 64
 
 
 def channel_sizes(variant: Variant) -> list[int]:
@@ -43,21 +46,39 @@ def split(values: list[Lanes], counts: list[int]) -> list[list[Lanes]]:
     return [values[end - count : end] for count, end in zip(counts, accumulate(counts))]
 
 
+def _runs(variant: Variant) -> list[list[list[tuple[int, int]]]]:
+    """The channel and power of each entry of a record, by run and vector."""
+    sizes, runs = channel_sizes(variant), []
+    for channels in [(0, 1), (2,)][: 1 + variant.variance]:
+        stride = WIDTH // len(channels)
+        starts = range(0, sizes[channels[0]], stride)
+        runs.append([[(c, m + j) for c in channels for j in range(stride)] for m in starts])
+    return runs
+
+
+def _vectors(variant: Variant) -> list[list[tuple[int, int]]]:
+    return [vector for run in _runs(variant) for vector in run]
+
+
 def record_size(variant: Variant) -> int:
-    return -(-sum(channel_sizes(variant)) // WIDTH) * WIDTH
+    return len(_vectors(variant)) * WIDTH
 
 
-def _terms(
-    variant: Variant, rows: Rows[Memory], frame: Frame, row: Index, count: Index, heading: int
-) -> Iterator[Lanes]:
-    """What up to eight rows add to each entry of a record. Lanes are rows."""
+def _load(
+    rows: Rows[Memory], frame: Frame, row: Index, count: Index, heading: int
+) -> tuple[Lanes, list[Lanes]]:
+    """The t and the channels of up to eight rows. Lanes are rows."""
     # The sweep reads in short runs from several places, which the processor does not foresee.
     for values in rows[:2]:
-        values.prefetch(row + heading * _LOOKAHEAD)
+        values.prefetch(row + heading * LOOKAHEAD)
     weight = rows.weight.load_or_only(row, count)
     deviation = weight * (rows.y.load(row, count) - frame.level)
-    channels = weight, deviation, rows.noise.load_or_only(row, count)
     t = where(Mask.first(count), (rows.x.load(row, count) - frame.centre) * frame.scale, 0.0)
+    return t, [weight, deviation, rows.noise.load_or_only(row, count)]
+
+
+def terms_of(variant: Variant, t: Lanes, channels: Sequence[Lanes]) -> Iterator[Lanes]:
+    """Each channel in turn, times each power of t."""
     low = powers(t, 5)
     for term, size in zip(channels, channel_sizes(variant)):
         for m in range(size):
@@ -81,9 +102,12 @@ def add_rows(
     variant = Variant.decode(code)
     sums = [Sum() for _ in range(sum(channel_sizes(variant)))]
     with loop(start, stop, WIDTH) as row:
-        for total, term in zip(sums, _terms(variant, rows, frame, row, stop - row, heading)):
+        terms = terms_of(variant, *_load(rows, frame, row, stop - row, heading))
+        for total, term in zip(sums, terms):
             total.add(term)
-    for j, vector in enumerate(totals([total.value for total in sums])):
+    found = split([total.value for total in sums], channel_sizes(variant))
+    entries = [found[c][m] if m < len(found[c]) else 0.0 for v in _vectors(variant) for c, m in v]
+    for j, vector in enumerate(totals(entries)):
         memory.store(record + j * WIDTH, memory.load(record + j * WIDTH) + vector)
 
 
@@ -113,13 +137,17 @@ def tabulate(
     sums = [Sum() for _ in places]
     with loop(0, stop - start, WIDTH) as done:
         first = done if forwards else (stop - start - 1).round_down(WIDTH) - done
-        terms = _terms(variant, rows, frame, start + first, stop - start - first, 1)
-        for place, vector, total in zip(places, before, sums):
-            by_row = transpose(list(islice(terms, WIDTH)))
+        t, channels = _load(rows, frame, start + first, stop - start - first, 1)
+        low, states = powers(t, WIDTH + 1), iter(zip(places, before, sums))
+        for run in _runs(variant):
+            by_row = transpose([channels[c] * low[m] for c, m in run[0]])
+            own, stride = list(islice(states, len(run))), low[run[0][-1][1] + 1]
             for lane in range(WIDTH)[::direction]:
-                total.add(by_row[lane])
-                entry = table + first * size + (lane + forwards) * size
-                memory.store(entry + place, vector + total.value)
+                entry, term = table + first * size + (lane + forwards) * size, by_row[lane]
+                for place, vector, total in own:
+                    total.add(term)
+                    memory.store(entry + place, vector + total.value)
+                    term = term * stride.lane(lane)
     for place, vector, total in zip(places, before, sums):
         memory.store(record + place, vector + total.value)
 
@@ -137,46 +165,61 @@ def solve(
     out: Local[Memory],
     trusted: Memory,
 ) -> None:
-    """Fit up to eight targets from the tabulated records. Lanes are targets."""
-    variant = kernel, degree, variance = Variant.decode(code)
-    targets = Targets(windows, first, count)
-    sums = _power_sums(variant, targets, memory, tables)
-    t0, slope = position_in(frame, targets)
+    """Fit up to `BATCH` targets from the tabulated records. Lanes are targets.
 
-    def kernel_sums(kernel: PolynomialKernel, channel: int, count: int) -> list[Lanes]:
-        even, odd = kernel.expand(slope, -(t0 * slope))
-        both, difference = sums[channel]
-        return [dot(even, both[j:]) + dot(odd, difference[j:]) for j in range(count)]
-
-    window_sums = WindowSums(
-        kernel_sums(kernel, 0, 2 * degree + 1),
-        kernel_sums(kernel, 1, degree + 1),
-        kernel_sums(kernel.squared(), 2, 2 * degree + 1) if variance else [],
-        sums[0][0][::2],
-        sums[2][0][::2] if variance else [],
-    )
-    conclude(variant, targets, frame, window_sums, deriv, out, trusted)
+    Each step has a loop of its own: short loops overlap their iterations, and spill less.
+    """
+    variant, (*edges, halves, kept) = Variant.decode(code), tables
+    counts = WindowSums.counts(variant)
+    with loop(0, count, WIDTH) as done:
+        targets = Targets(windows, first + done, count - done)
+        for field in (windows.x0, windows.h, windows.lo, windows.mid, windows.hi, out.value):
+            field.prefetch(first + done + LOOKAHEAD // 2)
+        _find_halves(variant, targets, memory, edges, halves)
+        for j, value in enumerate(chain(*_window_sums(variant, targets, frame, memory, halves))):
+            memory.store(kept + done * sum(counts) + j * WIDTH, value)
+    with loop(0, count, WIDTH) as done:
+        sums = [memory.load(kept + done * sum(counts) + j * WIDTH) for j in range(sum(counts))]
+        targets = Targets(windows, first + done, count - done)
+        conclude(variant, targets, frame, WindowSums(*split(sums, counts)), deriv, out, trusted)
 
 
-def _power_sums(
-    variant: Variant, targets: Targets, memory: Memory, tables: Sequence[Index]
-) -> list[tuple[list[Lanes], list[Lanes]]]:
-    """For each channel, the power sums of right plus left, and of right minus left.
+def _find_halves(
+    variant: Variant, targets: Targets, memory: Memory, tables: Sequence[Index], halves: Index
+) -> None:
+    """For each target, the records of the sum and of the difference of its window's halves.
 
     The tables count outwards from an anchor row, so no row outside a window enters its sums.
     """
-    windows, first, count = targets
-    size = record_size(variant)
-    records = []
-    for lane in range(WIDTH):
-        i = first + (count - 1).at_most(lane)
-        edges = windows.lo.index(i), windows.mid.index(i), windows.hi.index(i)
-        records.append([table + edge * size for table, edge in zip(tables, edges)])
+    (windows, first, count), size = targets, record_size(variant)
+    with loop(0, count.at_most(WIDTH)) as lane:
+        edges = [edge.index(first + lane) for edge in (windows.lo, windows.mid, windows.hi)]
+        for place in range(0, size, WIDTH):
+            lo, mid, hi = (memory.load(t + edge * size + place) for t, edge in zip(tables, edges))
+            memory.store(halves + 2 * size * lane + place, hi + lo)
+            memory.store(halves + 2 * size * lane + size + place, hi - lo - 2.0 * mid)
 
-    both, difference = [], []
-    for place in range(0, size, WIDTH):
-        loaded = [[memory.load(start + place) for start in starts] for starts in records]
-        both += transpose([hi + lo for lo, _, hi in loaded])
-        difference += transpose([hi - lo - 2.0 * mid for lo, mid, hi in loaded])
-    sizes = channel_sizes(variant)
-    return list(zip(split(both, sizes), split(difference, sizes)))
+
+def _window_sums(
+    variant: Variant, targets: Targets, frame: Frame, memory: Memory, halves: Index
+) -> WindowSums:
+    """The kernel's even part weighs the sum of the halves, and its odd part their difference."""
+    size = record_size(variant)
+    t0, slope = position_in(frame, targets)
+    kernels = variant.kernel, variant.kernel.squared()
+    single, squared = (kernel.expand(slope, -(t0 * slope)) for kernel in kernels)
+
+    sums = WindowSums._make([0.0] * count for count in WindowSums.counts(variant))
+    for number, vector in enumerate(_vectors(variant)):
+        for part in range(2):
+            starts = [(2 * lane + part) * size + number * WIDTH for lane in range(WIDTH)]
+            by_target = [memory.load(halves + start) for start in starts]
+            for (channel, m), value in zip(vector, transpose(by_target)):
+                coefficients = (squared if channel == 2 else single)[part]
+                for j in range(len(sums[channel])):
+                    if 0 <= m - j < len(coefficients):
+                        sums[channel][j] += coefficients[m - j] * value
+                mass = (sums.mass, [], sums.noise_mass)[channel]
+                if part == m % 2 == 0 and m // 2 < len(mass):
+                    mass[m // 2] = value
+    return sums

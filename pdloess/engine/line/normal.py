@@ -74,6 +74,12 @@ class WindowSums(NamedTuple):
     mass: list[Lanes]
     noise_mass: list[Lanes]
 
+    @staticmethod
+    def counts(variant: Variant) -> list[int]:
+        """The length of each field."""
+        terms, variance = variant.degree + 1, variant.variance
+        return [2 * terms - 1, terms, (2 * terms - 1) * variance, terms, terms * variance]
+
 
 def position_in(frame: Frame, targets: Targets) -> tuple[Lanes, Lanes]:
     """The targets' t, and the slope of their (x - x0) / h in t."""

@@ -63,25 +63,9 @@ class Scratch(NamedTuple, Generic[Field]):
 def new_scratch(length: int, targets: int, variant: Variant) -> Scratch:
     return Scratch(
         empty(3 * length * WIDTH, aligned=True),
-        empty(targets * _sums_size(variant) * WIDTH, aligned=True),
+        empty(targets * sum(WindowSums.counts(variant)) * WIDTH, aligned=True),
         empty((targets, 3 * _terms_size(variant))),
     )
-
-
-def _sum_counts(variant: Variant) -> list[int]:
-    """The lengths of the fields of `WindowSums`."""
-    terms = variant.degree + 1
-    return [
-        2 * terms - 1,
-        terms,
-        (2 * terms - 1) * variant.variance,
-        terms,
-        terms * variant.variance,
-    ]
-
-
-def _sums_size(variant: Variant) -> int:
-    return sum(_sum_counts(variant))
 
 
 def _terms_size(variant: Variant) -> int:
@@ -161,7 +145,11 @@ def _fit_block(
     scratch: Scratch[Memory],
 ) -> None:
     variant, (first, stop, series, height) = Variant.decode(code), block
-    sizes, counts, (strip, partial, terms) = channel_sizes(variant), _sum_counts(variant), scratch
+    sizes, counts, (strip, partial, terms) = (
+        channel_sizes(variant),
+        WindowSums.counts(variant),
+        scratch,
+    )
     level, y_range = _levels(strip, windows.lo.index(stop - 1), windows.hi.index(first))
     frame = frame._replace(level=level, y_range=y_range)
 

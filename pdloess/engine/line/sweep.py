@@ -19,6 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -30,14 +31,13 @@ from ..simd.jit import entry, frozen, step
 from ..simd.lanes import WIDTH
 from ..terms import Local, Rows, Variant
 from .blocks import block_end, block_width, frame_of
-from .moments import add_rows, record_size, solve, tabulate
-from .normal import Frame
+from .moments import BATCH, add_rows, record_size, solve, tabulate
+from .normal import Frame, WindowSums
 from .windows import Windows
 
 #: Three tables of this many records fill about the first-level cache.
 _TILE_ROWS = 88
 _TABLE_RECORDS = _TILE_ROWS + WIDTH
-_FIXED_RECORDS = 3 * _TABLE_RECORDS + 3
 #: Long runs are summed in pieces, which keeps rounding errors from piling up.
 _SUM_ROWS = 1024
 #: The fewest targets that are worth a job for a thread.
@@ -63,11 +63,23 @@ def sweep(
         start, room = part.start, 16 + 3 * (part.stop - part.start) // (2 * _TILE_ROWS)
         while start < part.stop:
             tiles = np.empty(room + 1, np.int32)
-            memory = empty((_FIXED_RECORDS + room) * record_size(variant), aligned=True)
+            memory = empty(_places(variant)[-1] + room * record_size(variant), aligned=True)
             start, room = compiled(*inputs, start, part.stop, deriv, out, trusted, tiles, memory)
 
     threads.run(sweep_slice, parts, workers)
     return trusted
+
+
+def _places(variant: Variant) -> list[int]:
+    """Where the parts of the scratch memory start.
+
+    They are three tables, the halves of eight windows, the sums of a batch of targets, an empty record, the running records for
+    targets and right edges, and each tile's record for its last left edge.
+    """
+    size, sums = record_size(variant), BATCH * sum(WindowSums.counts(variant))
+    return list(
+        accumulate([0, *[_TABLE_RECORDS * size] * 3, 2 * WIDTH * size, sums, size, size, size])
+    )
 
 
 @step
@@ -125,10 +137,8 @@ def _copy(memory: Array, source: int, target: int, size: int) -> None:
 def _sweep_for(variant: Variant) -> Callable[..., Any]:
     code, size = variant.code, record_size(variant)
     width = block_width(variant)
-    # Places in the scratch memory: three tables, an empty record, the running records for targets
-    # and right edges, and each tile's record for its last left edge.
-    left_table, mid_table, right_table, zero = (j * _TABLE_RECORDS * size for j in range(4))
-    mid_record, right_record, left_records = zero + size, zero + 2 * size, zero + 3 * size
+    left_table, mid_table, right_table, halves, sums, zero, *records = _places(variant)
+    mid_record, right_record, left_records = records
 
     def sweep(
         rows: Rows,
@@ -192,9 +202,12 @@ def _sweep_for(variant: Variant) -> Callable[..., Any]:
                     left_table - lo[a] * size,
                     mid_table - mid[a] * size,
                     right_table - hi[a] * size,
+                    halves,
+                    sums,
                 )
-                for i in range(a, b + 1, WIDTH):
-                    solve(code, windows, frame, i, b + 1 - i, memory, tables, deriv, out, trusted)
+                for i in range(a, b + 1, BATCH):
+                    number = min(b + 1 - i, BATCH)
+                    solve(code, windows, frame, i, number, memory, tables, deriv, out, trusted)
         return stop, 0
 
     return entry(sweep, code)

@@ -23,6 +23,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 WIDTH = 8
+#: How many elements ahead to `Memory.prefetch`.
+LOOKAHEAD = 256
 
 #: Marks a parameter of a traced function that is an ordinary int while it is traced.
 Constant = NewType("Constant", int)
@@ -90,6 +92,11 @@ class Mask:
         bits = _trace.builder.bitcast(self.ir, ir.IntType(WIDTH))
         return Index(_trace.builder.zext(_trace.builder.ctpop(bits), _INT))
 
+    def leading(self) -> Index:
+        """How many are true before the first that is not."""
+        bits = _trace.builder.zext(_trace.builder.bitcast(self.ir, ir.IntType(WIDTH)), _INT)
+        return Index(_trace.builder.cttz(_trace.builder.not_(bits), cgutils.true_bit))
+
     @classmethod
     def first(cls, count: Index | int) -> Mask:
         lanes = ir.Constant(ir.VectorType(_INT, WIDTH), list(range(WIDTH)))
@@ -109,6 +116,15 @@ class Lanes:
     def lane(self, number: int) -> Lanes:
         """One lane's value, in every lane."""
         return Lanes(_shuffle(self.ir, self.ir, [number] * WIDTH))
+
+    @classmethod
+    def from_indices(cls, indices: Sequence[Index]) -> Lanes:
+        return cls(_trace.builder.sitofp(_assemble([index.ir for index in indices]), _VECTOR))
+
+    def index(self, lane: int) -> Index:
+        """One lane's value, which is a whole number."""
+        value = _trace.builder.extract_element(self.ir, _INT32(lane))
+        return Index(_trace.builder.fptosi(value, _INT))
 
     def _arithmetic(self, name: str, a: Operand, b: Operand) -> Lanes:
         return Lanes(getattr(_trace.builder, name)(_vector(a), _vector(b), flags=("contract",)))
@@ -146,6 +162,9 @@ class Lanes:
 
     def __le__(self, other: Operand) -> Mask:
         return Mask(_trace.builder.fcmp_ordered("<=", self.ir, _vector(other)))
+
+    def equals(self, other: Operand) -> Mask:
+        return Mask(_trace.builder.fcmp_ordered("==", self.ir, _vector(other)))
 
 
 def where(mask: Mask, a: Operand, b: Operand) -> Lanes:
@@ -314,7 +333,7 @@ class Memory:
         """A hint to fetch an element, which need not exist."""
         pointer = _trace.builder.gep(self._data, [index.ir])
         pointer = _trace.builder.bitcast(pointer, cgutils.voidptr_t)
-        _call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(2), _INT32(1))
+        _call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(3), _INT32(1))
 
     def gather(self, indices: Sequence[Index]) -> Lanes:
         return self._widen(_assemble([_trace.builder.load(self._pointer(i)) for i in indices]))
@@ -367,16 +386,19 @@ class Sum:
 class Count:
     """Like `Sum`, for an `Index`."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: Index | int = 0) -> None:
         self._slot = cgutils.alloca_once(_trace.builder, _INT)
-        _trace.builder.store(_INT(0), self._slot)
+        self.set(start)
+
+    def set(self, value: Index | int) -> None:
+        _trace.builder.store(_integer(value), self._slot)
 
     @property
     def value(self) -> Index:
         return Index(_trace.builder.load(self._slot))
 
     def add(self, term: Index | int) -> None:
-        _trace.builder.store((self.value + term).ir, self._slot)
+        self.set(self.value + term)
 
 
 @contextmanager
@@ -385,6 +407,24 @@ def loop(start: Index | int, stop: Index | int, step: int = 1) -> Iterator[Index
     bounds = _integer(start), _integer(stop), _INT(step)
     with cgutils.for_range_slice(_trace.builder, *bounds) as (index, _):
         yield Index(index)
+
+
+@contextmanager
+def repeat() -> Iterator[Callable[[Index], None]]:
+    """A loop without end. It gives a function that leaves it unless a count is positive."""
+    builder = _trace.builder
+    start, end = builder.append_basic_block(), builder.append_basic_block()
+
+    def go_on_if(count: Index) -> None:
+        rest = builder.append_basic_block()
+        builder.cbranch(builder.icmp_signed(">", count.ir, _INT(0)), rest, end)
+        builder.position_at_end(rest)
+
+    builder.branch(start)
+    builder.position_at_end(start)
+    yield go_on_if
+    builder.branch(start)
+    builder.position_at_end(end)
 
 
 @contextmanager
