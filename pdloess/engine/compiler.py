@@ -29,6 +29,10 @@ def load() -> bool:
     return True
 
 
+def is_loaded() -> bool:
+    return not failures and _import_kernels.cache_info().currsize > 0
+
+
 @cache
 def fingerprint() -> str:
     """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
@@ -52,7 +56,16 @@ def _import_kernels() -> None:
     with _locks[0]:
         try:
             _locks.append(importlib.import_module("numba.core.compiler_lock").global_compiler_lock)
-            for module in ("search", "masked", "refit", "shared", "weigh", "scores", "simplex"):
+            for module in (
+                "search",
+                "moves",
+                "masked",
+                "refit",
+                "shared",
+                "weigh",
+                "scores",
+                "simplex",
+            ):
                 importlib.import_module(f".line.{module}", __package__)
             importlib.import_module(".surface.sums", __package__)
         except Exception as error:

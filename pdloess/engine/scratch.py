@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 #: Arrays of fewer items are cheap to allocate. The pool is emptied rather than grow past 64 MB.
 _LEAST, _MOST_IDLE = 2**14, 2**26
-_CACHE_LINE = 64
+_CACHE_LINE, _BATCH = 64, 2**21
 
 #: Blocks by size, and by the array that has them. Single steps are atomic, so threads need no lock.
 idle: defaultdict[int, list[memoryview]] = defaultdict(list)
@@ -34,9 +34,9 @@ def empty(
     count = int(math.prod(shape) if isinstance(shape, tuple) else shape)
     if count < _LEAST and not aligned:
         return np.empty(shape, dtype)
-    # Rounding up to a few sizes in each octave lets batches of unequal length share blocks.
+    # Rounding up lets batches of unequal length share blocks. A long series has no such peers.
     size = count * np.dtype(dtype).itemsize
-    size += -size % (1 << max(6, size.bit_length() - 4))
+    size += -size % (1 << max(6, size.bit_length() - (2 if size <= _BATCH else 6)))
     try:
         block = idle[size].pop()
     except IndexError:
@@ -66,9 +66,10 @@ def like(array: Array, length: int | None = None) -> Array:
 
 
 def tile(values: Array, times: int) -> Array:
-    table = empty((times, len(values)), values.dtype)
-    table[...] = values
-    return table.ravel()
+    """Like ``np.tile``, along the last axis."""
+    table = empty((*values.shape[:-1], times, values.shape[-1]), values.dtype)
+    table[...] = values[..., None, :]
+    return table.reshape(*values.shape[:-1], times * values.shape[-1])
 
 
 def take(values: Array, index: Array) -> Array:

@@ -99,11 +99,11 @@ class Points:
     def max(self, values: Array) -> Array:
         return np.maximum.reduceat(values, self.starts)
 
-    def median(self, values: Array, skip: Array | int = 0) -> Array:
+    def median(self, values: Array, skip: Array | int = 0, overwrite: bool = False) -> Array:
         """The median of each series, leaving out its `skip` smallest values."""
         low, high = (self.counts + skip - 1) // 2, (self.counts + skip) // 2
         if high.min() == high.max() and self.counts.min() == self.counts.max() > _SORTED_ROWS:
-            parted = scratch.tile(values, 1).reshape(len(high), -1)
+            parted = (values if overwrite else scratch.tile(values, 1)).reshape(len(high), -1)
             parted.partition(high[0], axis=1)
             below = np.where(low < high, parted[:, : high[0]].max(axis=1), parted[:, high[0]])
             return (below + parted[:, high[0]]) / 2

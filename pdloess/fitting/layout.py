@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine import scratch
+from ..engine import copies, scratch
 from ..engine.caching import cached
 from ..engine.segments import Array, Points, offsets_of
 from ..spec.axis import Ticks
@@ -33,13 +33,25 @@ class Chunk(NamedTuple):
         cells = self.cells if isinstance(along, slice) else self.cells[:, None]
         return (*np.unravel_index(cells, self.shape), along)
 
+    def take(self, array: Array, along: Array | slice) -> Array:
+        if not copies.in_strips(array, self.cells, along):
+            return array[self.selector(along)]
+        from ..engine.line import moves
+
+        return moves.gather(array, self.cells, np.r_[along])
+
     def get(self, per_series: Array) -> Array:
         return per_series[self.selector(self.groups)].ravel()
 
     def put(self, out: Array, values: Array, along: Array | slice | None = None) -> None:
         """Store one value for each series, or for each of the positions `along`."""
         table = values if len(self.cells) == 1 else values.reshape(len(self.cells), -1)
-        out[self.selector(self.groups if along is None else along)] = table
+        if along is not None and table.size and copies.in_strips(out, self.cells, along):
+            from ..engine.line import moves
+
+            moves.scatter(out, self.cells, np.r_[along], np.asarray(table, np.float64))
+        else:
+            out[self.selector(self.groups if along is None else along)] = table
 
 
 def is_lazy(*arrays: object) -> bool:
@@ -152,7 +164,7 @@ class Layout:
         else:
             offsets = offsets_of(np.bincount(codes, minlength=self.group_count or 0))
         if not self.shared:
-            order = None if codes is None else _sort_codes(codes)
+            order = None if codes is None else _sort_codes(codes, offsets)
         elif x.rest is not None and x.rest.any():
             order = np.lexsort((x.rest, x.whole, *([] if codes is None else [codes])))
             x = x.map(lambda values: values[order])
@@ -185,8 +197,8 @@ class Slots:
         self._along = run if order is None else order[run]
         self._within: Array | None = None
         self.has_x: Array | None = None
-        #: Which of how many slots `where` has kept.
-        self._kept: tuple[Array, int] | None = None
+        #: The slots that `where` has kept.
+        self._kept: Array | None = None
         if layout.shared and (origin is None or len(origin) == len(sizes)):
             ticks = x_sorted.map(lambda values: values[run])
             groups = Points(ticks.whole, offsets - offsets[0])
@@ -225,7 +237,7 @@ class Slots:
             flat = self._tile(array[self._along])
         else:
             array = np.broadcast_to(array, (*self.chunk.shape, array.shape[-1]))
-            flat = array[self.chunk.selector(self._along)]
+            flat = self.chunk.take(array, self._along)
         if flat.dtype != dtype or not flat.flags.c_contiguous:
             flat, gathered = scratch.empty(flat.shape, dtype), flat
             flat[...] = gathered
@@ -236,15 +248,19 @@ class Slots:
         """Where each slot lies along the last axis."""
         return self.take(np.arange(self._length), np.int64)
 
-    def where(self, live: Array, mask: Array | None = None) -> Slots:
-        """The slots with an x that `mask` marks, in the series that `live` marks."""
+    def where(self, live: Array, mask: Array | None = None, counts: Array | None = None) -> Slots:
+        """The slots with an x that `mask` marks, in the series that `live` marks.
+
+        If those `counts` are known for each series, they need not be found again.
+        """
         narrow, points = copy.copy(self), self.points
         for other in (self.has_x, None if live.all() else np.repeat(live, points.counts)):
             if other is not None:
                 mask = other if mask is None else mask & other
         if mask is not None and not mask.all():
-            narrow._kept = np.flatnonzero(mask), len(mask)
-            points = points.subset(narrow._kept[0])
+            narrow._kept = mask
+            counts = points.count(mask) if counts is None else counts * live
+            points = Points.from_counts(copies.compress(points.x, mask), counts)
         narrow.points = points if live.all() else Points.from_counts(points.x, points.counts[live])
         if self._predictors:
             narrow.points = copy.copy(narrow.points)
@@ -253,16 +269,11 @@ class Slots:
 
     def pick(self, per_slot: Array) -> Array:
         """Values for all slots as values for those that are kept."""
-        return per_slot if self._kept is None else scratch.take(per_slot, self._kept[0])
+        return per_slot if self._kept is None else copies.compress(per_slot, self._kept)
 
     def pad(self, values: Array) -> Array:
         """The reverse of `pick`, with NaN in the slots that were not kept."""
-        if self._kept is None:
-            return values
-        padded = scratch.empty(self._kept[1])
-        padded.fill(np.nan)
-        padded[self._kept[0]] = values
-        return padded
+        return values if self._kept is None else copies.expand(values, self._kept)
 
     def put(self, out: Array, values: Array) -> None:
         values = self.pad(values)
@@ -283,29 +294,21 @@ def _floats(ticks: Ticks, points: Points, origin: Array) -> Array:
     return ticks.since(origin if ticks.whole.dtype.kind == "f" else points.each(origin))
 
 
-def _sort_codes(codes: Array) -> Array | None:
+def _sort_codes(codes: Array, offsets: Array) -> Array | None:
     """The stable order of `codes`, or None if they are in order."""
-    if (codes[1:] >= codes[:-1]).all():
-        return None
-    # With its position in the low bits, a plain vectorised sort of each code is stable.
-    bits = len(codes).bit_length()
-    keys = np.left_shift(codes, bits, dtype=np.int64)
-    keys |= np.arange(len(codes))
-    keys.sort()
-    keys &= (1 << bits) - 1
-    return keys
+    return None if (codes[1:] >= codes[:-1]).all() else copies.stable_order(codes, offsets)
 
 
 def _sort(x: Array, codes: Array | None, offsets: Array) -> tuple[Array | None, Array]:
     """The order by code and then x, or None if there is no need, and x in that order."""
-    order = None if codes is None else _sort_codes(codes)
-    grouped = x if order is None else x[order]
+    order = None if codes is None else _sort_codes(codes, offsets)
+    grouped = x if order is None else scratch.take(x, order)
     ascending = np.empty(len(x) + 1, bool)
     np.greater_equal(grouped[1:], grouped[:-1], out=ascending[1:-1])
     ascending[offsets] = True
     if ascending.all():
         return order, grouped
     order = np.argsort(x)
-    if codes is not None and (regroup := _sort_codes(codes[order])) is not None:
+    if codes is not None and (regroup := _sort_codes(codes[order], offsets)) is not None:
         order = order[regroup]
     return order, x[order]

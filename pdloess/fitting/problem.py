@@ -90,6 +90,13 @@ class Problem:
             period=options.period,
         )
 
+    @property
+    def is_one_sorted_series(self) -> bool:
+        """Whether one batch's slots are all of y, in its order and dtype."""
+        single = self.cell_count == len(self.sizes) == 1 and self.y.dtype == np.float64
+        plain = self.layout.shared and not self.layout.predictors
+        return single and plain and self.layout.sorted.order is None
+
     def new(self, layout: Layout | None = None) -> Array:
         """An array for one result at each row, or at each position of `layout`."""
         return (layout or self.layout).new(self.cells, self.y.dtype, like=self.y)
@@ -130,6 +137,7 @@ class Problem:
             groups, per_chunk = [slice(0, len(sizes))], size // max(1, total)
         else:
             groups, per_chunk = runs(sizes, size), 1
+        per_chunk -= per_chunk % 32 * (per_chunk > 64)  # whole strips of series
         chunks = [
             Chunk(cells[part], run, self.cells)
             for part in slices(len(cells), per_chunk)
@@ -198,7 +206,7 @@ class Batch:
             usable = usable & slots.has_x
         self.usable, self.counts = usable, slots.points.count(usable)
         self.live = self.counts >= self.options.min_count
-        self.fitted = slots.where(self.live, usable)
+        self.fitted = slots.where(self.live, usable, self.counts)
         self.rows, self.y = self.fitted.points, self.fitted.pick(self.slot_y)
         prior = None if self.slot_weights is None else self.fitted.pick(self.slot_weights)
         #: The powers of two that each series' `y` and `prior` have been divided by, if any.

@@ -13,7 +13,7 @@ from ..engine.line.windows import Window, Windows
 from ..engine.segments import Array, Points, offsets_of, ranges
 from ..engine.surface.smoother import SurfaceSmoother
 from ..engine.terms import Local, Wanted
-from .problem import Batch
+from .problem import CHUNK, Batch
 
 #: A window that would keep less of its weight than this takes the gentler Cauchy weights.
 LEAST_KEPT = 0.25
@@ -72,7 +72,8 @@ class Regression:
         local = self.fit(self.windows, Wanted(weight=self.z is None))
         if self.z is None:
             self._least_weight = np.multiply(local.weight, LEAST_KEPT, out=local.weight)
-            if self.prior is None and self.smoother.method.polynomial:  # then it is at most n
+            # In a long series memory counts for more than the time that converting takes.
+            if len(self.y) > CHUNK and self.prior is None and self.smoother.method.polynomial:
                 self._least_weight = self._least_weight.astype(np.float32)
         return local.value
 
@@ -163,7 +164,7 @@ class _ResidualScale:
 
     def __call__(self, residuals: Array) -> Array:
         sizes = np.abs(residuals, out=scratch.like(residuals))
-        s = self.rows.median(sizes)
+        s = self.rows.median(sizes, overwrite=True)
         # The range bounds `tiny`, which takes two more medians to find.
         if ((s > TINY * self.range) & (self.range > 0)).all():
             return s

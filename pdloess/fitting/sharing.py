@@ -51,6 +51,13 @@ def share(
     ):
         return None
     template = problem.template()
+    if not len(rows := template.fitted.positions()):
+        return None
+    present = _sample(problem, rows)
+    gappy, complete = np.mean((present >= 0.5) & (present < 1)), np.mean(present == 1)
+    may_mask = own and not deriv and gappy > np.mean(present > 0) / 3 and _may_mask(problem)
+    if not (may_mask or complete > 0.1 or np.mean(present == 0) > 0.6):
+        return None
     targets = template.targets(at)
     if not len(targets.points.x):
         return None
@@ -59,10 +66,9 @@ def share(
     if len(placed.outside) and (deriv or options.extrapolate == "linear"):
         return None
 
-    if own and not deriv and _can_mask(problem, placed.windows):
+    if may_mask and np.median(placed.windows.hi - placed.windows.lo) > 4 * (options.degree + 1):
         from ..engine.line import masked
 
-        rows = template.fitted.positions()
         variant = curves.smoother.variant(Wanted())
         inputs = rows, template.rows.x, placed.windows, variant, subtract, options.workers
         return np.flatnonzero(masked.smooth(problem.y, out, *inputs))
@@ -76,7 +82,6 @@ def share(
     ends = plan(bridges.ends, bridges.order(deriv)) if bridges and bridges.ends else None
     if shared is None or (bridges and ends is None):
         return None
-    rows = template.fitted.positions()
     places = targets.positions()
     finite = shared.apply(problem.y, rows, out, places, subtract).ravel()
     if bridges and ends:
@@ -97,34 +102,35 @@ def share(
     return np.flatnonzero((finite > 0) & (finite < 1))
 
 
-def _can_mask(problem: Problem, windows: Windows) -> bool:
-    """Whether gaps leave the windows as they are, and a sample shows many cells to have some."""
-    options, y = problem.options, problem.y
+def _sample(problem: Problem, rows: Array) -> Array:
+    """The share of finite values in a few cells."""
+    cells = np.linspace(0, problem.cell_count - 1, 31).astype(int)
+    return np.isfinite(problem.y[np.unravel_index(cells, problem.cells)][:, rows]).mean(axis=-1)
+
+
+def _may_mask(problem: Problem) -> bool:
+    """Whether gaps leave the windows as they are."""
+    options = problem.options
     plain = problem.weights is None and options.period is None and not options.fill
-    if not (plain and isinstance(options.window, Radius) and problem.method.polynomial):
-        return False
-    cells = np.linspace(0, problem.cell_count - 1, 61).astype(int)
-    present = np.isfinite(y[np.unravel_index(cells, problem.cells)]).mean(axis=-1)
-    gappy = np.count_nonzero((present >= 0.5) & (present < 1))
-    wide = np.median(windows.hi - windows.lo) > 4 * (options.degree + 1)
-    return bool(options.min_count == 1 and wide and gappy > np.count_nonzero(present) / 3)
+    fixed = isinstance(options.window, Radius) and options.min_count == 1
+    return plain and fixed and problem.method.polynomial
 
 
-def fold(problem: Problem, wish: Wish, out: Array, evaluate: Callable[[Problem], Array]) -> bool:
-    """Fill `out` if the series are long, complete and evenly spaced.
+def fold(problem: Problem, wish: Wish, evaluate: Callable[[Problem], Array]) -> Array | None:
+    """The result, if the series are long, complete and evenly spaced.
 
     Away from the ends all windows are then alike, so overlapping segments can share one solve as
     the cells of a cube do. `evaluate` does the ends.
     """
     y, layout, options, n = problem.y, problem.layout, problem.options, problem.layout.length
     if n < FOLD_ROWS or not (options.is_linear and layout.shared and problem.method.compiled):
-        return False
-    if layout.codes is not None or problem.weights is not None or options.period is not None:
-        return False
+        return None
+    if layout.codes is not None or problem.weights is not None or options.period or options.metric:
+        return None
     x, window = layout.x, options.window_for(np.array([n]))
     step = (x.whole[1:2] - x.whole[:1]).item() * x.length
     if x.rest is not None or not 0 < step < np.inf or options.min_count > 1:
-        return False
+        return None
     if isinstance(window, Radius):
         margin = int(min(window.h / step, n)) + 2
     else:
@@ -132,13 +138,14 @@ def fold(problem: Problem, wish: Wish, out: Array, evaluate: Callable[[Problem],
         options = replace(options, window=Count(int(window.k[0])))
     size = min(max(16 * margin, 1024), (n - 2 * margin) // _SEGMENTS)
     if size < 4 * margin or not _is_even(x.whole) or not np.isfinite(y).all():
-        return False
+        return None
 
     def piece(values: Array, length: int) -> Problem:
         part = Problem(values, Layout(x.map(lambda whole: whole[:length])), options)
         part.method = problem.method
         return part
 
+    out = problem.new()
     segments = sliding_window_view(y, size + 2 * margin, axis=-1)[..., ::size, :]
     stop = margin + segments.shape[-2] * size
     middles = sliding_window_view(out[..., margin:stop], size, axis=-1, writeable=True)
@@ -148,13 +155,13 @@ def fold(problem: Problem, wish: Wish, out: Array, evaluate: Callable[[Problem],
         share(piece(segments, size + 2 * margin), at, Notes(), inner, middles[..., ::size, :])
         is None
     ):
-        return False
+        return None
     if wish.subtract:
         np.subtract(y[..., margin:stop], out[..., margin:stop], out=out[..., margin:stop])
     out[..., :margin] = evaluate(piece(y[..., : 3 * margin], 3 * margin))[..., :margin]
     last = y[..., stop - 2 * margin :]
     out[..., stop:] = evaluate(piece(last, last.shape[-1]))[..., 2 * margin :]
-    return True
+    return out
 
 
 def _is_even(x: Array) -> bool:

@@ -13,7 +13,7 @@ from ..spec.options import Auto
 from . import sharing, surfaces
 from .beyond import curves_of
 from .curves import Curves
-from .layout import Layout
+from .layout import Layout, Slots
 from .problem import CHUNK, Batch, Notes, Problem, State
 from .robust import bisquare
 
@@ -163,9 +163,7 @@ def _evaluate(
     subtract: bool = False,
     keep: Callable[[Curves], None] | None = None,
 ) -> Array:
-    out = problem.new(at)
-
-    def evaluate(batch: Batch) -> None:
+    def evaluate(batch: Batch) -> tuple[Slots, Array]:
         targets, values = batch.targets(at), np.empty(0)
         if len(targets.points.x):
             curves = curves_of(batch)
@@ -179,14 +177,22 @@ def _evaluate(
             np.subtract(targets.pick(batch.slot_y), values, out=values)
             if problem.options.fill:
                 values[~targets.pick(batch.has_y)] = np.nan
+        return targets, values
+
+    def fill(batch: Batch) -> None:
+        targets, values = evaluate(batch)
         targets.put(out, values)
 
     def piece(problem: Problem) -> Array:
         return _evaluate(problem, None, notes, deriv, factor, subtract)
 
     wish = sharing.Wish(deriv, factor, subtract)
-    if problem.options.metric:
-        problem.for_each(evaluate, surfaces.share(problem, at, notes, wish, out), at)
-    elif at is not None or not sharing.fold(problem, wish, out, piece):
-        problem.for_each(evaluate, sharing.share(problem, at, notes, wish, out), at)
+    if at is None and (folded := sharing.fold(problem, wish, piece)) is not None:
+        return folded
+    if at is None and problem.is_one_sorted_series:  # its values need no second array
+        found: list[tuple[Slots, Array]] = []
+        problem.for_each(lambda batch: found.append(evaluate(batch)))
+        return Slots.pad(*found[0]).reshape(problem.y.shape)
+    out, share = problem.new(at), surfaces.share if problem.options.metric else sharing.share
+    problem.for_each(fill, share(problem, at, notes, wish, out), at)
     return out

@@ -18,7 +18,7 @@ from ..simd.jit import entry, frozen
 from ..simd.lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, where
 from ..terms import Local, Variant, Wanted
 from . import views
-from .stack import Scratch, new_scratch, strip_sweeper
+from .stack import Found, Scratch, new_scratch, strip_sweeper
 from .views import STRIP, View, consecutive, count_finite, read, write
 from .windows import Windows
 
@@ -38,13 +38,14 @@ def smooth(
     """Fit ``y[..., rows]`` at its own `x`, and mark the series that are left to do otherwise."""
     y = y if y.flags.aligned else y.copy(order="K")
     axes, n = views.memory_order(y), len(rows)
-    source, sink = frozen(views.view_of(y, axes, rows)), views.view_of(out, axes, rows)
+    cells = views.all_cells(y, axes)
+    source, sink = frozen(views.view_of(y, cells, rows)), views.view_of(out, cells, rows)
     compiled, left = _kernel_for(variant), np.empty(len(source.series))
     inputs = source, sink, frozen(x), frozen(windows), float(subtract), left
 
     def smooth_slice(part: slice) -> None:
-        local, trusted = Local.empty(WIDTH * n, variant.degree, Wanted()), empty(WIDTH * n, bool)
-        memory = empty(n * STRIP, aligned=True), local, trusted, new_scratch(n, n, variant)
+        found = Found.like(Local.empty(n, variant.degree, Wanted()), 1)
+        memory = empty(n * STRIP, aligned=True), found, new_scratch(n, n, variant)
         compiled(*inputs, part.start, part.stop, *memory)
 
     threads.run(smooth_slice, slices(len(left), STRIP * max(1, _JOB_STEPS // n)), workers)
@@ -61,7 +62,7 @@ def _mask(strip: Memory, part: Index, n: Index, stack: Memory) -> None:
 
 @traced
 def _collect(
-    fits: tuple[Memory, Memory],
+    found: Found,
     subtract: Lanes,
     strip: Memory,
     part: Index,
@@ -72,7 +73,7 @@ def _collect(
     """Put the results in place of y. `left` holds counts of values, and gets those of doubts."""
     doubts, count = Sum(), left.load(first + part)
     with loop(0, n) as row:
-        value, trusted = (fit.gather([row + n * lane for lane in range(WIDTH)]) for fit in fits)
+        value, trusted = found.local.value.load(row * WIDTH), found.trusted.load(row * WIDTH)
         y = strip.load(row * STRIP + part)
         value = where(subtract > 0.0, y - value, value)
         strip.store(row * STRIP + part, where(abs(y) < np.inf, value, np.nan))
@@ -95,8 +96,7 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
         start: int,
         stop: int,
         strip: Array,
-        out: Local,
-        trusted: Array,
+        found: Found,
         scratch: Scratch,
     ) -> None:
         n, expand = len(x), True
@@ -104,8 +104,6 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
             consecutive(source.positions, 0, n),
             consecutive(sink.positions, 0, n),
         )
-        for j in range(len(trusted)):
-            trusted[j] = False
         for first in range(start, stop, STRIP):
             adjacent = consecutive(source.series, first, first + STRIP) // STRIP
             read(source, first, adjacent, source_runs, strip)
@@ -116,9 +114,9 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
                     most = max(most, left[first + part + lane])
                 if 2 * most >= n:
                     _mask(strip, part, n, scratch.strip)
-                    sweep_strip(x, windows, 0, WIDTH, expand, 0, out, trusted, scratch)
+                    sweep_strip(x, windows, expand, 0, found, scratch)
                     expand = False
-                _collect((out.value, trusted), subtract, strip, part, n, left, first)
+                _collect(found, subtract, strip, part, n, left, first)
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(sink, first, adjacent, sink_runs, strip)
 

@@ -162,7 +162,7 @@ def _scan(
         hi = where(after < radius, first, first - 1.0) + k
 
         own, room = last_middle.value + 1, end - last_middle.value - 1
-        mid, on_row = Sum(Lanes.of(np.arange(WIDTH)) + own), Sum(1.0)
+        mid, on_row = Sum(Lanes.of(np.arange(0.0, WIDTH)) + own), Sum(1.0)
         following = (x.load(own - 1, room) < x0) & x.load(own, room).equals(x0) & Mask.first(room)
         with when(count.at_most(WIDTH) - following.leading()):
             middles = seek(last_middle.value, end, lambda row, x0: x.load(row) < x0)
@@ -170,7 +170,7 @@ def _scan(
             at_mid = x.gather([row.at_most(end - 1) for row in middles])
             on_row.set(where(at_mid.equals(x0), 1.0, 0.0))
 
-        for field, value in zip(out, (h, lo, mid.value, hi, on_row.value, 0.0)):
+        for field, value in zip(out, (h, lo, mid.value, hi, on_row.value, Lanes.of(0.0))):
             field.store(i.value, value, count)
         for field in (targets, *out):
             field.prefetch(i.value + LOOKAHEAD)

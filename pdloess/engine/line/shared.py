@@ -26,7 +26,7 @@ from .normal import TOLERANCE
 from .outwards import SIGNS
 from .smoother import Smoother
 from .sweep import sweep
-from .views import memory_order, per_series, view_of
+from .views import all_cells, memory_order, per_series, view_of
 from .windows import Windows
 
 #: Up to this many rows, weighing each is quicker than three sets of power sums.
@@ -121,6 +121,7 @@ class SharedSmoother:
         if not y.flags.aligned:
             y = y.copy(order="K")
         axes = memory_order(y)
+        cells = all_cells(y, axes)
         read = self.smoother.unroll(rows)
         fitted = len(read)
         minuends = np.zeros(0, np.int64)
@@ -130,10 +131,10 @@ class SharedSmoother:
             lookup[read] = np.arange(len(read))
             minuends = lookup[places]
 
-        source, workers = view_of(y, axes, read), self.smoother.method.workers
+        source, workers = view_of(y, cells, read), self.smoother.method.workers
         for targets, plan in self._passes():
             sink, own = (
-                view_of(out, axes, places[targets]),
+                view_of(out, cells, places[targets]),
                 minuends[targets] if subtract else minuends,
             )
             finite = strips.smooth(source, fitted, sink, plan, own, self.deriv == 0, workers)

@@ -45,11 +45,19 @@ class Smoother:
         same = count > 1 and all(_repeats(a, count) for a in (self.rows.counts, *ks, self.rows.x))
         return count if same else 1
 
+    @cached
+    def _first(self) -> Smoother:
+        """The smoother of the first series alone."""
+        window = self.window
+        window = window._replace(k=window.k[:1]) if isinstance(window, Nearest) else window
+        return Smoother(self.rows.first(), self.method, window)
+
     def windows(self, targets: Points) -> Windows:
         method, window, alike = self.method, self.window, self._alike
-        if alike > 1 and _repeats(targets.counts, alike) and _repeats(targets.x, alike):
-            window = window._replace(k=window.k[:1]) if isinstance(window, Nearest) else window
-            first = Smoother(self.rows.first(), method, window).windows(targets.first())
+        if alike > 1 and (
+            targets is self.rows or (_repeats(targets.counts, alike) and _repeats(targets.x, alike))
+        ):
+            first = self._first.windows(targets.first())
             return first.repeated(targets.x, self.unrolled.starts)
         stretch = window.stretch if isinstance(window, Nearest) else 1.0
         if stretch > 1:  # the furthest rows will lie inside
@@ -86,6 +94,8 @@ class Smoother:
         method, noise = self.method, None
         if not len(windows.x0):
             return Local.empty(0, method.degree, wanted)
+        if windows.alike > 1 and weight is None and variance is None and any(wanted[1:]):
+            return self._fit_alike(windows, y, wanted)
         if wanted.variance and weight is not None:
             noise = weight * (weight if variance is None else weight * variance)
         elif wanted.variance:
@@ -102,8 +112,7 @@ class Smoother:
 
         out, variant = Local.empty(len(windows.x0), method.degree, wanted), self.variant(wanted)
         if route is Route.STACK:
-            first = windows.take(slice(len(windows.x0) // alike))
-            trusted = stack.sweep_stack(rows, first, alike, variant, wanted.deriv, out)
+            trusted = stack.sweep_stack(rows, windows.first(), alike, variant, wanted.deriv, out)
         else:
             trusted = sweep.sweep(rows, windows, variant, wanted.deriv, out, method.workers)
         if not trusted.any():
@@ -112,6 +121,12 @@ class Smoother:
             index = np.flatnonzero(~trusted)
             out.put(index, self._orthogonalise(Route.REFIT, rows, windows.take(index), wanted))
         return out
+
+    def _fit_alike(self, windows: Windows, y: Array, wanted: Wanted) -> Local:
+        """With the same weights too, series differ in nothing but their values."""
+        one = self._first.fit(windows.first(), y[: self.rows.counts[0]], None, wanted)
+        value = self.fit(windows, y, None, Wanted(wanted.deriv)).value
+        return Local(value, *(scratch.tile(field, windows.alike) for field in one[1:]))
 
     def variant(self, wanted: Wanted) -> Variant:
         return Variant(self.method.kernel, self.method.degree, wanted.variance)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from ..polynomials import combine, dot, powers
+from ..polynomials import combine, dot
 from ..scratch import empty
 from ..segments import Array, Field
 from ..simd.jit import entry, frozen, step
@@ -32,11 +32,14 @@ from ..simd.lanes import (
 )
 from ..terms import Local, Rows, Variant
 from .blocks import block_end, block_width, frame_of
-from .moments import channel_sizes, split
+from .moments import channel_sizes, split, terms_of
 from .normal import Frame, WindowSums, conclude, position_in
 from .outwards import SIGNS, sum_outwards
 from .results import Targets
 from .windows import Windows
+
+#: How many rows or targets ahead to prefetch.
+_AHEAD = 12
 
 
 def sweep_stack(
@@ -44,11 +47,26 @@ def sweep_stack(
 ) -> Array:
     """Fill `out` for `height` series, given the first one's windows, and mark trusted results."""
     length, targets = len(rows.x) // height, len(windows.x0)
-    trusted = np.zeros(height * targets, bool)
-    scratch = new_scratch(length, targets, variant)
-    first_only = rows._replace(x=rows.x[:length])
-    _sweep_for(variant)(frozen(first_only), frozen(windows), height, deriv, out, trusted, scratch)
+    trusted, scratch = empty(height * targets, bool), new_scratch(length, targets, variant)
+    first_only, found = rows._replace(x=rows.x[:length]), Found.like(out, height)
+    fields = [tuple(field.ravel() for field in local) for local in (found.local, out)]
+    inputs = frozen(first_only), frozen(windows), height, deriv
+    _sweep_for(variant)(*inputs, found, *fields, trusted, scratch)
     return trusted
+
+
+class Found(NamedTuple):
+    """The results of eight series, target by target."""
+
+    local: Any
+    trusted: Any
+
+    @classmethod
+    def like(cls, out: Local, height: int) -> Found:
+        """With the fields that `out` has for `height` series."""
+        shapes = ((*field.shape[:-1], field.shape[-1] // height * WIDTH) for field in out)
+        local = Local._make(empty(shape, aligned=True) for shape in shapes)
+        return cls(local, np.zeros(len(local.value), bool))
 
 
 class Scratch(NamedTuple, Generic[Field]):
@@ -56,7 +74,7 @@ class Scratch(NamedTuple, Generic[Field]):
     strip: Field
     #: The `WindowSums` of a block's targets, as far as they have been gathered.
     sums: Field
-    #: For each target and edge, the coefficients of the kernel and of its square.
+    #: For each edge and target, the coefficients of the kernel and of its square.
     terms: Field
 
 
@@ -64,7 +82,7 @@ def new_scratch(length: int, targets: int, variant: Variant) -> Scratch:
     return Scratch(
         empty(3 * length * WIDTH, aligned=True),
         empty(targets * sum(WindowSums.counts(variant)) * WIDTH, aligned=True),
-        empty((targets, 3 * _terms_size(variant))),
+        empty((3 * targets, _terms_size(variant))),
     )
 
 
@@ -73,13 +91,13 @@ def _terms_size(variant: Variant) -> int:
 
 
 class _OneTarget(Targets):
-    """One target in up to eight series. `number` is where each series' results start."""
+    """One target in eight series."""
 
     def load(self, field: str) -> Lanes:
         return getattr(self.windows, field).item_or_only(self.first)
 
     def store(self, memory: Memory, value: Lanes | Mask, offset: Index | int = 0) -> None:
-        memory.scatter([start + self.first + offset for start in self.number], value)
+        memory.store(self.first * WIDTH + offset, value)
 
 
 def _starts(series: Index, height: Index, length: Index) -> list[Index]:
@@ -94,12 +112,29 @@ def _read(rows: Rows[Memory], series: Index, height: Index, strip: Memory) -> No
         starts = _starts(series, height, length)
         whole = length.round_down(WIDTH)
         with when(several), loop(0, whole, WIDTH) as row:
+            for start in starts:
+                values.prefetch(start + row + 4 * WIDTH)
             for ahead, lanes in enumerate(transpose([values.load(s + row) for s in starts])):
                 strip.store(((row + ahead) * 3 + channel) * WIDTH, lanes)
         with when(several), loop(whole, length) as row:
             strip.store((row * 3 + channel) * WIDTH, values.gather([s + row for s in starts]))
         with unless(several), unless(series), loop(0, length) as row:
             strip.store((row * 3 + channel) * WIDTH, values[0])  # the same for later strips
+
+
+@traced
+def _write(found: Memory, series: Index, height: Index, length: Index, out: Memory) -> None:
+    """The reverse of `_read`, for each row of one field."""
+    whole = length.round_down(WIDTH)
+    with loop(0, found.size, length * WIDTH) as first:
+        starts = [start + first.halved(3) * height for start in _starts(series, height, length)]
+        with loop(0, whole, WIDTH) as row:
+            square = [found.load(first + (row + ahead) * WIDTH) for ahead in range(WIDTH)]
+            for start, values in zip(starts, transpose(square)):
+                out.prefetch(start + row + 4 * WIDTH)
+                out.store(start + row, values)
+        with loop(whole, length) as row:
+            out.scatter([start + row for start in starts], found.load(first + row * WIDTH))
 
 
 @traced
@@ -113,11 +148,12 @@ def _expand(
         t0, slope = position_in(frame, targets)
         kernels = [variant.kernel, variant.kernel.squared()][: 1 + variant.variance]
         parts = [k.expand(slope, -(t0 * slope)) for k in kernels]
-        coefficients = (c for signs in SIGNS for part in parts for c in combine(signs, part))
         # Spare lanes land on the last target, whose own lane overwrites them.
-        places = [(target + lane).at_most(stop - 1) * terms.row_length for lane in range(WIDTH)]
-        for j, coefficient in enumerate(coefficients):
-            terms.scatter([place + j for place in places], Lanes.of(coefficient))
+        places = [(target + lane).at_most(stop - 1) for lane in range(WIDTH)]
+        for side, signs in enumerate(SIGNS):
+            starts = [(windows.x0.size * side + place) * terms.row_length for place in places]
+            for j, coefficient in enumerate(c for part in parts for c in combine(signs, part)):
+                terms.scatter([start + j for start in starts], Lanes.of(coefficient))
 
 
 def _levels(strip: Memory, start: Index, stop: Index) -> tuple[Lanes, Lanes]:
@@ -140,11 +176,10 @@ def _fit_block(
     frame: Frame,
     block: Sequence[Index],
     deriv: Index,
-    out: Local[Memory],
-    trusted: Memory,
+    found: Found,
     scratch: Scratch[Memory],
 ) -> None:
-    variant, (first, stop, series, height) = Variant.decode(code), block
+    variant, (first, stop) = Variant.decode(code), block
     sizes, counts, (strip, partial, terms) = (
         channel_sizes(variant),
         WindowSums.counts(variant),
@@ -155,13 +190,17 @@ def _fit_block(
 
     def row_terms(row: Index) -> Iterator[Lanes]:
         y, weight, noise = (strip.load((row * 3 + channel) * WIDTH) for channel in range(3))
-        t = powers((x[row] - frame.centre) * frame.scale, max(sizes))
-        for channel, size in zip((weight, weight * (y - level), noise), sizes):
-            yield from (channel * power for power in t[:size])
+        for channel in range(len(sizes)):
+            strip.prefetch(((row + _AHEAD) * 3 + channel) * WIDTH)
+        t = (x[row] - frame.centre) * frame.scale
+        return terms_of(variant, t, (weight, weight * (y - level), noise))
 
     def gather(side: int, target: Index, sums: list[Lanes]) -> None:
         size, single = _terms_size(variant), variant.kernel.degree + 1
-        c = [terms[target * (3 * size) + side * size + m] for m in range(size)]
+        place = (windows.x0.size * side + target) * size
+        for line in range(0, size, WIDTH):
+            terms.prefetch(place + line + (_AHEAD if side else -_AHEAD) * size)
+        c = [terms[place + m] for m in range(size)]
         weight, y, noise = split(sums, [*sizes, 0][:3])
         shares = [
             dot(coefficients, channel[j:])
@@ -177,12 +216,11 @@ def _fit_block(
             partial.store(place, share + partial.load(place) if side else share)
 
     sum_outwards((windows.lo, windows.mid, windows.hi), first, stop, sum(sizes), row_terms, gather)
-    starts = _starts(series, height, windows.x0.size)
     with loop(first, stop) as target:
         place = (target - first) * sum(counts) * WIDTH
         sums = [partial.load(place + j * WIDTH) for j in range(sum(counts))]
-        targets = _OneTarget(windows, target, starts)
-        conclude(variant, targets, frame, WindowSums(*split(sums, counts)), deriv, out, trusted)
+        targets = _OneTarget(windows, target, WIDTH)
+        conclude(variant, targets, frame, WindowSums(*split(sums, counts)), deriv, *found)
 
 
 @cache
@@ -194,12 +232,9 @@ def strip_sweeper(variant: Variant) -> Callable[..., Any]:
     def sweep_strip(
         x: Array,
         windows: Windows,
-        series: int,
-        height: int,
         expand: bool,
         deriv: int,
-        out: Local,
-        trusted: Array,
+        found: Found,
         scratch: Scratch,
     ) -> None:
         end, stop = 0, len(windows.x0)
@@ -210,8 +245,7 @@ def strip_sweeper(variant: Variant) -> Callable[..., Any]:
             frame = frame_of(x, windows, first, end - 1, 0.0, 0.0)
             if expand:
                 _expand(code, windows, frame, first, end, scratch.terms)
-            block = first, end, series, height
-            _fit_block(code, x, windows, frame, block, deriv, out, trusted, scratch)
+            _fit_block(code, x, windows, frame, (first, end), deriv, found, scratch)
 
     return sweep_strip
 
@@ -225,12 +259,17 @@ def _sweep_for(variant: Variant) -> Callable[..., Any]:
         windows: Windows,
         height: int,
         deriv: int,
-        out: Local,
+        found: Found,
+        found_fields: tuple[Array, ...],
+        fields: tuple[Array, ...],
         trusted: Array,
         scratch: Scratch,
     ) -> None:
         for series in range(0, height, WIDTH):
             _read(rows, series, height, scratch.strip)
-            sweep_strip(rows.x, windows, series, height, series == 0, deriv, out, trusted, scratch)
+            sweep_strip(rows.x, windows, series == 0, deriv, found, scratch)
+            for j in range(len(fields)):
+                _write(found_fields[j], series, height, len(windows.x0), fields[j])
+            _write(found.trusted, series, height, len(windows.x0), trusted)
 
     return entry(sweep_stack, variant.code)

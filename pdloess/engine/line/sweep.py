@@ -73,8 +73,8 @@ def sweep(
 def _places(variant: Variant) -> list[int]:
     """Where the parts of the scratch memory start.
 
-    They are three tables, the halves of eight windows, the sums of a batch of targets, an empty record, the running records for
-    targets and right edges, and each tile's record for its last left edge.
+    They are three tables, the halves of eight windows, the sums of a batch of targets, an empty
+    record, the running records for targets and right edges, and each tile's for its last left edge.
     """
     size, sums = record_size(variant), BATCH * sum(WindowSums.counts(variant))
     return list(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -35,15 +36,19 @@ def per_series(values: Array, y: Array, axes: Array) -> Array:
     return values[: math.prod(shape)].reshape(shape).transpose(np.argsort(axes))
 
 
-def view_of(array: Array, axes: Array, positions: Array) -> View:
-    """An array of any layout as flat memory with offsets, without a copy."""
+def all_cells(y: Array, axes: Array) -> list[Array]:
+    """Indices that broadcast to every cell, with the `axes` from slowest to fastest."""
+    grids = np.ix_(*(np.arange(y.shape[axis]) for axis in axes))
+    return [grids[place] for place in np.argsort(axes)]
+
+
+def view_of(array: Array, cells: Sequence[Array], positions: Array) -> View:
+    """Some cells of an array of any layout as flat memory with offsets, without a copy."""
     steps = np.array(array.strides) // array.itemsize
     reaches = steps * (np.array(array.shape) - 1)
     lowest = array[tuple(slice(None, None, -1 if step < 0 else 1) for step in steps)]
     memory = as_strided(lowest, (1 + np.abs(reaches).sum(),), (array.itemsize,))
-    series = np.array([-reaches[reaches < 0].sum()])
-    for axis in axes:
-        series = np.add.outer(series, np.arange(array.shape[axis]) * steps[axis]).ravel()
+    series = np.ravel(sum(map(np.multiply, cells, steps), -reaches[reaches < 0].sum()))
     series = np.concatenate([series, np.full(-len(series) % STRIP, series[-1])])
     return View(memory, series, positions * steps[-1])
 
@@ -59,6 +64,7 @@ def read(source: View[Memory], first: Index, adjacent: Index, runs: Index, strip
     with when(adjacent), loop(0, positions.size) as row:
         start = series.index(first) + positions.index(row)
         for part in PARTS:
+            memory.prefetch(start + part + STRIP)
             strip.store(row * STRIP + part, memory.load(start + part))
     with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
         starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
@@ -78,6 +84,7 @@ def write(sink: View[Memory], first: Index, adjacent: Index, runs: Index, strip:
     with when(adjacent), loop(0, positions.size) as row:
         start = series.index(first) + positions.index(row)
         for part in PARTS:
+            memory.prefetch(start + part + STRIP)
             memory.store(start + part, strip.load(row * STRIP + part))
     with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
         starts = [series.index(first + eight + lane) for lane in range(WIDTH)]

@@ -59,6 +59,10 @@ class Windows(NamedTuple, Generic[Field]):
         least_sd = self.least_sd if len(self.least_sd) == 1 else self.least_sd[index]
         return Windows._make([*(field[index] for field in self[:-2]), least_sd, 1])
 
+    def first(self: Windows[Any]) -> Windows:
+        """Those of the first of the series that are `alike`."""
+        return self.take(slice(len(self.x0) // self.alike))
+
     def repeated(self: Windows[Any], x0: Array, starts: Array) -> Windows:
         """The same windows in like series, whose rows begin at `starts`."""
         edges = scratch.empty((3, len(starts), len(self.lo)), np.int32)

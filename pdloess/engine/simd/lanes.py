@@ -402,9 +402,9 @@ class Count:
 
 
 @contextmanager
-def loop(start: Index | int, stop: Index | int, step: int = 1) -> Iterator[Index]:
+def loop(start: Index | int, stop: Index | int, step: Index | int = 1) -> Iterator[Index]:
     """A loop that runs at run time."""
-    bounds = _integer(start), _integer(stop), _INT(step)
+    bounds = _integer(start), _integer(stop), _integer(step)
     with cgutils.for_range_slice(_trace.builder, *bounds) as (index, _):
         yield Index(index)
 
