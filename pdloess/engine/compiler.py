@@ -10,6 +10,8 @@ import threading
 from functools import cache
 from pathlib import Path
 
+#: For fewer values, what compiling a simple step saves is a fraction of a millisecond.
+MANY_VALUES = 2**16
 #: Why Numba is not used, once it has failed.
 failures: list[str] = []
 #: Held across a fork: a child made amid an import or a compilation would wait for it for ever.
@@ -29,14 +31,15 @@ def load() -> bool:
     return True
 
 
-def is_loaded() -> bool:
-    return not failures and _import_kernels.cache_info().currsize > 0
+def helps_with(values: int) -> bool:
+    """Whether to compile a step that NumPy does in linear time too: only if fits are compiled."""
+    return values >= MANY_VALUES and not failures and _import_kernels.cache_info().currsize > 0
 
 
 @cache
-def fingerprint() -> str:
+def fingerprint(folder: Path = Path(__file__).parent) -> str:
     """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    sources = sorted(folder.rglob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     # Nor does it notice that bounds checks were switched on.
     return digest.hexdigest()[:10] + os.environ.get("NUMBA_BOUNDSCHECK", "")
@@ -67,7 +70,8 @@ def _import_kernels() -> None:
                 "simplex",
             ):
                 importlib.import_module(f".line.{module}", __package__)
-            importlib.import_module(".surface.sums", __package__)
+            for module in (".surface.sums", ".simd.formulas"):
+                importlib.import_module(module, __package__)
         except Exception as error:
             raise CompilerError(repr(error)) from error
 

@@ -8,20 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from . import compiler, scratch
+from . import scratch
+from .compiler import helps_with
 from .segments import Array
-
-#: Fewer values are not worth compiling for.
-LEAST = 2**17
-
-
-def _pays(values: Array) -> bool:
-    return values.size >= LEAST and compiler.is_loaded()
 
 
 def stable_order(codes: Array, offsets: Array) -> Array:
     """The order of `codes`, given where each one's run will start."""
-    if not _pays(codes):
+    if not helps_with(codes.size):
         return codes.argsort(kind="stable")
     from .line import moves
 
@@ -30,7 +24,7 @@ def stable_order(codes: Array, offsets: Array) -> Array:
 
 def compress(values: Array, mask: Array) -> Array:
     """``values[mask]``"""
-    if not (_pays(values) and values.dtype == np.float64):
+    if not (helps_with(values.size) and values.dtype == np.float64):
         return values[mask]
     from .line import moves
 
@@ -40,7 +34,7 @@ def compress(values: Array, mask: Array) -> Array:
 def expand(values: Array, mask: Array) -> Array:
     """The reverse of `compress`, with NaN where `mask` is not set."""
     out = scratch.empty(len(mask))
-    if _pays(mask) and len(values) and values.dtype == np.float64:
+    if helps_with(mask.size) and len(values) and values.dtype == np.float64:
         from .line import moves
 
         moves.expand(values, mask, out)
@@ -54,4 +48,4 @@ def in_strips(array: Array, cells: Array, along: Array | slice) -> bool:
     """Whether `moves.gather` and `scatter` beat indexing, which goes a series at a time."""
     strided = not isinstance(along, slice) or array.strides[-1] != array.itemsize
     usual = array.dtype in (np.float32, np.float64) and array.flags.aligned
-    return strided and usual and len(cells) >= 16 and _pays(array)
+    return strided and usual and len(cells) >= 16 and helps_with(array.size)

@@ -10,6 +10,7 @@ import numpy as np
 from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, locate
+from ..engine.rowwise import Most, Row, Total, rowwise
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
 from ..fitting.curves import Curves, Placed
@@ -17,6 +18,7 @@ from ..fitting.notes import Notes
 from ..fitting.robust import bisquare
 from ..noise import ar1, auto
 from ..noise.model import Found, Noise, Residuals, independent
+from ..noise.pools import largest
 from .freedom import delta2
 
 #: Replicates are left out in at most this many sets, since each takes a pass.
@@ -35,28 +37,24 @@ class Errors:
         wanted = Wanted(variance=True, leverage=True)
         self._own = own = regression.fit(regression.windows, wanted, self._independent)
 
-        passed = own.variance if prior is None else prior * own.variance
-        kept = np.multiply(own.leverage, -2.0)
-        kept += passed
-        kept += 1.0
+        plain, kept, whole, enp, all_passed, highest, lowest = _fitted_rows(
+            rows, regression.y, own.value, own.leverage, own.variance, prior
+        )
         #: tr(L), and the residuals as they are.
-        self.enp, self.plain = rows.sum(own.leverage) + curves.parameters, regression.y - own.value
-        self.plain = self.plain if residuals is None else residuals
-        whole = rows.sum(kept)
+        self.enp, self.plain = enp + curves.parameters, plain if residuals is None else residuals
         delta1 = whole - curves.parameters
         delta1 = np.where(delta1 > 1e-8 * rows.counts, delta1, np.nan)
         values = self.plain if regression.z is None else self.plain * self._influence(regression.z)
         values = values if curves.smoother.method.polynomial else np.nan_to_num(values)
         method, time = curves.smoother.method, self.batch.time() if model == "auto" else None
-        self.residuals = Residuals(
-            rows, values, prior, kept, delta1, rows.sum(passed), method, time
-        )
+        self.residuals = Residuals(rows, values, prior, kept, delta1, all_passed, method, time)
 
-        self.range = rows.max(regression.y) - rows.min(regression.y)
+        self.range = highest + lowest
         if model == "auto":
             self.noise = self._auto(whole)
         else:
             spare = np.where(delta1 > 0, whole, np.nan)
+            passed = own.variance if prior is None else prior * own.variance
             df = spare**2 / delta2(curves, spare, passed)
             self.noise = independent(self.residuals, df * delta1 / whole)
         if model == "ar1":
@@ -81,7 +79,7 @@ class Errors:
             noise = self._where_rows_are_rejected(noise, z)
         # Residuals of the size of rounding errors are no evidence of anything.
         rounding = 1e-8 * self.range + 1e-12 * np.abs(y[rows.starts])
-        exact = np.maximum(rows.max(residuals.values), -rows.min(residuals.values)) <= rounding
+        exact = largest(rows, residuals.values) <= rounding
         sigma, scale = noise.sigma / np.sqrt(thinned), noise.scale / np.sqrt(thinned)
         df = noise.df * np.maximum(thinned, 1 / noise.df)
         return noise._replace(sigma=sigma, scale=scale, df=df, found=noise.found * ~exact)
@@ -242,6 +240,15 @@ class Errors:
         )
         most = np.where(noise.found & Found.AR1, self.range / quantile, np.inf)
         return np.minimum(stderr, np.maximum(targets.each(most), without))
+
+
+@rowwise
+def _fitted_rows(
+    y: Row, value: Row, leverage: Row, variance: Row, prior: Row
+) -> tuple[Row, Row, Total, Total, Total, Most, Most]:
+    """The residuals, diag(M), the traces of M, L and L L', and the greatest y and -y."""
+    kept = 1 - 2 * leverage + prior * variance
+    return y - value, kept, kept, leverage, prior * variance, y, -y
 
 
 def _bisquare_slope(z: Array) -> Array:

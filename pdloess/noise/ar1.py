@@ -19,8 +19,8 @@ MOST_ABSORBED = 0.9
 
 def lag_one(rows: Points, residuals: Array) -> tuple[Array, Array]:
     """Each series' sum of squares, and the correlation of its neighbouring residuals."""
-    squares = rows.sum(residuals * residuals)
-    return squares, lag_products(rows, residuals) / np.where(squares > 0, squares, np.inf)
+    squares, products = lag_products(rows, residuals)
+    return squares, products / np.where(squares > 0, squares, np.inf)
 
 
 def has_ties(rows: Points) -> Array:

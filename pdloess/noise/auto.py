@@ -8,17 +8,19 @@ residuals, and leaves them as they are if it finds none.
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import numpy as np
 
+from ..engine.rowwise import After, Before, Each, Most, Near, Row, Total, rowwise
 from ..engine.segments import Array, Points
 from . import spectrum
 from .ar1 import decaying_sums
 from .cycles import find_cycles
 from .model import Found, Noise, Residuals
-from .pools import Pools, lag_products
-from .timeline import POOLS, Effects, Timeline, find_effects
+from .pools import Pools, divided, lag_products, largest, relative
+from .timeline import POOLS, Effects, Timeline, find_effects, weighted_squares
 from .variance import local_variance
 
 #: Noise is persistent if its spectrum falls off about at the smoother's cutoff, or below. That is
@@ -26,6 +28,10 @@ from .variance import local_variance
 PERSISTENT = 1.25
 #: The degrees of freedom that uncertainty about correlation can bring an interval down to.
 LEAST_DF = 3.0
+#: Quieter stretches are not amplified in full: their residuals are largely the curve's bias.
+_QUIET = 0.25
+#: How far below and above the usual density of rows its effect on correlation is followed.
+_DENSITIES = math.exp(-2), math.exp(1.5)
 
 
 def block_size(rows: Points, removed: Array) -> Array:
@@ -38,48 +44,39 @@ def fit(residuals: Residuals) -> Noise:
     block = block_size(rows, removed)
     line = Timeline(rows, residuals.time, prior, block)
     # In units of their own size, so that no power of them overflows.
-    unit = np.maximum(rows.max(residuals.values), -rows.min(residuals.values))
-    errors = residuals.values / rows.each(np.where(unit > 1e-300, unit, np.inf))
+    unit = largest(rows, residuals.values)
+    errors = divided(rows, residuals.values, np.where(unit > 1e-300, unit, np.inf))
 
-    weight = line.weight / line.points.each(line.points.max(line.weight))
-    cycle, peaks = find_cycles(line.points, line.means(errors), weight)
+    cycle, peaks = find_cycles(line.points, line.means(errors), relative(line.points, line.weight))
     if cycle is not None:
-        cycle = line.each(cycle)
-        errors -= cycle
-        errors *= rows.each(np.sqrt(n / (n - 4 * peaks)))
-        cycle *= rows.each(unit)
+        errors, cycle = _without(rows, errors, line.each(cycle), n / (n - 4 * peaks), unit)
 
-    root = None if prior is None else np.sqrt(prior)
-    scaled = errors if root is None else errors * root
     along_x = line.pools if line.order is None else Pools(rows, block)
-    local, belief, doubt = local_variance(along_x, scaled, residuals.kept, residuals.method)
-    squares = rows.sum(scaled * scaled)
+    local, belief, doubt = local_variance(along_x, errors, prior, residuals.kept, residuals.method)
+    squares = evened = weighted_squares(rows, errors, prior)
     if local is not None:
         local = along_x.each(local)
-        # Quiet stretches are not amplified in full: their residuals are largely the curve's bias.
-        floored = np.maximum(local, 0.25)
-        errors = errors / np.sqrt(floored * rows.each(rows.sum(local / floored) / n))
-        scaled = errors if root is None else errors * root
+        errors, evened = _evened(rows, errors, prior, local, _share_kept(rows, local) / n)
 
     points, count = line.points, line.points.counts
     if line.order is not None:  # the smoother has then taken as much from within pools
         removed = np.maximum(removed * count / n, 1.0)
-    effects = find_effects(
-        line, errors, squares if local is None else rows.sum(scaled * scaled), removed
-    )
-    binned = spectrum.periodogram(points, effects.values, removed, residuals.method)
+    effects = find_effects(line, errors, evened, removed)
+    binned = spectrum.periodogram(points, effects.values)
+    binned = spectrum.unsmoothed(binned, count, removed, residuals.method)
     if line.order is not None:  # and not from the lowest frequencies alone, but any that x has
         thinned = np.minimum(1.5 * removed / np.maximum(binned.weight.sum(axis=1), 1), 0.3)
         binned = binned._replace(power=binned.power / (1 - thinned[:, None]))
     found = spectrum.average(binned, residuals.passed / count, effects.within)
 
     # Correlation counts for less where neighbours differ in weight.
-    shares = line.weight * np.sqrt(effects.variance)
-    shares /= points.each(points.max(shares))
-    smoothness = np.minimum(
-        lag_products(points, shares) / points.sum(shares**2) * count / np.maximum(count - 1, 1), 1
-    )
-    factor = 1 + (found.factor - 1) * (smoothness if line.order is None else 1)
+    smoothness: Array | bool = line.order is not None or count > 1
+    if line.order is None and line.weight.strides[0]:
+        total, products = lag_products(
+            points, relative(points, line.weight * np.sqrt(effects.variance))
+        )
+        smoothness = np.minimum(products / total * count / np.maximum(count - 1, 1), 1)
+    factor = 1 + (found.factor - 1) * smoothness
     variance = found.variance * factor / found.factor
 
     # The curve has absorbed more than its share of correlated noise.
@@ -88,14 +85,17 @@ def fit(residuals: Residuals) -> Noise:
     between = 1 - line.within(squares, line.means(errors)) / np.maximum(squares, 1e-300)
     sigma2 = squares / residuals.delta1 * (1 + np.clip(between, 0, 1) * (unseen - 1))
 
-    inflation, form = effects.variance * line.weight, None
+    density: Array | float = 1.0
+    form = None
     if line.order is None:
         long_run = np.where(line.pools.merged, variance / np.maximum(sigma2, 1e-300), factor)
-        inflation *= _by_density(points, long_run)
+        density = _by_density(points, long_run)
     else:
         form = partial(_quadratic_form, line, effects, found, local)
-    plain = np.abs(inflation - 1).max() < 1e-12
-    per_row = local if plain else line.each(inflation) * (1.0 if local is None else local)
+    inflation, departure = _inflation(points, effects.variance, line.weight, density)
+    per_row = local
+    if departure.max() >= 1e-12:
+        per_row = line.each(inflation) if local is None else line.each(inflation) * local
 
     hidden = line.pools.merged & (variance > 1.3 * sigma2)  # correlation within pools
     flags = Found.AR1 * ((found.is_correlated > 0.8) | hidden) + Found.CYCLE * (peaks > 0)
@@ -112,6 +112,28 @@ def fit(residuals: Residuals) -> Noise:
     return Noise(sigma, scale + 0 * sigma, df, flags, per_row, local, cycle, doubt, form)
 
 
+@rowwise
+def _without(errors: Row, cycle: Row, shrinkage: Each, unit: Each) -> tuple[Row, Row]:
+    return (errors - cycle) * np.sqrt(shrinkage), cycle * unit
+
+
+@rowwise
+def _share_kept(local: Row) -> Total:
+    return local / np.maximum(local, _QUIET)
+
+
+@rowwise
+def _evened(errors: Row, prior: Row, local: Row, kept: Each) -> tuple[Row, Total]:
+    errors = errors / np.sqrt(np.maximum(local, _QUIET) * kept)
+    return errors, errors * errors * prior
+
+
+@rowwise
+def _inflation(variance: Row, weight: Row, density: Row) -> tuple[Row, Most]:
+    inflation = variance * weight * density
+    return inflation, abs(inflation - 1)
+
+
 def _by_density(points: Points, factor: Array) -> Array | float:
     """Where rows lie close, each is correlated with more of them. The spectrum gives about the
     factor for the geometric mean of the densities.
@@ -119,22 +141,34 @@ def _by_density(points: Points, factor: Array) -> Array | float:
     excess = np.maximum(factor - 1.1, 0) / factor
     if not excess.any():
         return 1.0
-    steps = points.steps()
-    least = points.min(steps)
-    steps[points.offsets[1:] - 1] = 0.0
-    if (points.max(steps) <= 1.1 * least).all():
+    longest, least = _step_range(points, points.x)
+    if not (excess * (longest > -1.1 * least)).any():
         return 1.0
-    x, index = points.x, np.arange(len(points.x))
-    reach = points.each(np.clip(points.counts // 4, 1, 8))
-    before = np.maximum(index - reach, points.each(points.starts))
-    after = np.minimum(index + reach, points.each(points.offsets[1:] - 1))
-    # The denser side counts, so that one gap does not thin out the rows beside it.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        density = np.fmax((index - before) / (x - x[before]), (after - index) / (x[after] - x))
-    density = np.log(np.clip(np.nan_to_num(density, nan=1.0), 1e-300, None))
-    density = np.exp(np.clip(density - points.each(points.sum(density) / points.counts), -2, 1.5))
-    excess *= points.max(density) > 1.1 * points.min(density)
-    return 1 + points.each(excess) * (density - 1)
+    density, most, least = _density(points, points.x, np.clip(points.counts // 4, 1, 8))
+    usual = np.exp(points.sum(np.log(density)) / points.counts)
+    most, least = (np.clip(end / usual, *_DENSITIES) for end in (most, -least))
+    return _scaled_density(points, density, usual, excess * (most > 1.1 * least))
+
+
+@rowwise
+def _step_range(x: Near, after: After) -> tuple[Most, Most]:
+    """The longest step, and minus the shortest."""
+    return x(1) - x(0), np.where(after > 0, x(0) - x(1), -np.inf)
+
+
+@rowwise
+def _density(x: Near, reach: Each, before: Before, after: After) -> tuple[Row, Most, Most]:
+    """The denser side counts, so that one gap does not thin out the rows beside it."""
+    left = np.where(before > 0, np.minimum(before, reach) / (x(0) - x(-reach)), 1e-300)
+    right = np.where(after > 0, np.minimum(after, reach) / (x(reach) - x(0)), 1e-300)
+    density = np.minimum(np.maximum(left, right), 1e300)
+    return density, density, -density
+
+
+@rowwise
+def _scaled_density(density: Row, usual: Each, excess: Each) -> Row:
+    least, most = _DENSITIES
+    return 1 + excess * (np.minimum(np.maximum(density / usual, least), most) - 1)
 
 
 def _quadratic_form(

@@ -11,6 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..engine import scratch
+from ..engine.rowwise import Each, Row, rowwise
 from ..engine.segments import Array, Points
 
 #: The most peaks, and the fewest rows for each: it takes four parameters.
@@ -19,6 +21,8 @@ MOST_PEAKS, ROWS_PER_PEAK = 12, 10
 FALSE_ALARM = 0.01
 #: A peak is compared with this many frequencies on each side, beyond those that it spills into.
 _SIDE, _SPILL = 8, 1.5
+#: The same in ordinates, of which there are two to a frequency.
+_NEAR, _FAR = int(2 * _SPILL) + 1, int(2 * (_SPILL + _SIDE)) + 1
 #: Correlated noise peaks just above what the curve follows. So a peak needs this many repeats in
 #: the record, and must stand out twice as far if it has only `_FEW_REPEATS`.
 _LEAST_REPEATS, _FEW_REPEATS = 2.5, 5.0
@@ -36,32 +40,43 @@ def find_cycles(
     """
     first, last = points.ends()
     extent, found = last - first, np.zeros(len(first), int)
-    active, rest = np.flatnonzero((points.counts >= 2 * ROWS_PER_PEAK) & (extent < np.inf)), values
+    active = np.flatnonzero((points.counts >= 2 * ROWS_PER_PEAK) & (extent < np.inf))
+    cycles = None
     for peaks in range(1, MOST_PEAKS + 1):
         if not len(active):
             break
         some, rows = points.only(active)
-        t = (some.x - some.each(first[active])) / some.each(extent[active])
-        repeats = _highest_peaks(
-            Points(t, some.offsets), rest[rows] * weight[rows], active, counts_as_cycle
-        )
-        if (chosen := np.flatnonzero(repeats)).size:
-            some, within = Points(t, some.offsets).only(chosen)
-            rows, rest = np.arange(len(values))[rows][within], rest.copy()
-            rest[rows] -= _sinusoid(some, rest[rows], weight[rows], repeats[chosen])
-        active = active[chosen]
+        rest = values[rows] if cycles is None else values[rows] - cycles[rows]
+        repeats = _highest_peaks(some, rest, weight[rows], active, counts_as_cycle)
+        chosen = np.flatnonzero(repeats)
+        if len(active := active[chosen]):
+            some, within = some.only(chosen)
+            t = (some.x - some.each(first[active])) / some.each(extent[active])
+            rows = points.only(active)[1]
+            cycles = np.zeros(len(values)) if cycles is None else cycles
+            cycles[rows] += _sinusoid(
+                Points(t, some.offsets), rest[within], weight[rows], repeats[chosen]
+            )
         found[active] += 1
         active = active[points.counts[active] >= ROWS_PER_PEAK * (peaks + 1)]
-    return None if rest is values else values - rest, found
+    return cycles, found
+
+
+@rowwise
+def _gridded(
+    x: Row, values: Row, weight: Row, first: Each, steps: Each, offset: Each
+) -> tuple[Row, Row]:
+    return np.floor((x - first) * steps + 0.5) + offset, values * weight
 
 
 def _highest_peaks(
     points: Points,
     values: Array,
+    weight: Array,
     numbers: Array,
     counts_as_cycle: Callable[[Array, Array], Array] | None,
 ) -> Array:
-    """How often each series' clearest cycle repeats over x from 0 to 1, or 0 if it has none."""
+    """How often each series' clearest cycle repeats in its record, or 0 if it has none."""
     from scipy import fft
 
     # Rows are rounded onto a grid of at least twice as many steps, padded to twice its length. Its
@@ -72,41 +87,53 @@ def _highest_peaks(
         members = np.flatnonzero(octaves == octave)
         some, rows = points.only(members)
         size = (3 if octave % 2 else 2) << (octave // 2)
-        used = size // 2 + 1
-        cells = np.rint(some.x * (used - 1)).astype(np.int64)
-        cells += some.each(np.arange(len(members)) * used)
-        grid = np.bincount(cells, values[rows], len(members) * used).reshape(-1, used)
-        spectrum = fft.rfft(grid.astype(np.float32), size)
-        power = spectrum.real**2 + spectrum.imag**2
+        (first, last), series = some.ends(), np.arange(len(members))
+        steps = size // 2 / (last - first)
+        cells, terms = _gridded(
+            some, some.x, values[rows], weight[rows], first, steps, series * size
+        )
+        grid = scratch.empty((len(members), size), np.float32)
+        grid.fill(0)
+        np.add.at(grid.ravel(), cells.astype(np.int64), terms.astype(np.float32))
         # Two ordinates make one repeat. Beyond half the rows, peaks are mostly aliases.
-        cycles, counts = np.arange(power.shape[1]) / 2, some.counts[:, None]
-        handicap = (cycles >= _LEAST_REPEATS) / (1 + (_FEW_REPEATS / np.maximum(cycles, 1)) ** 2)
-        ratio = power / _background(power) * handicap.astype(np.float32)
+        counts = some.counts[:, None]
         counts = counts[:1] if (counts == counts[0]).all() else counts
-        ratio *= cycles <= counts / 2 + 1
+        power = np.abs(fft.rfft(grid)[:, : counts.max() + 3 + _FAR])
+        power *= power
+        cycles = np.arange(power.shape[1]) / 2
+        eligible = (cycles >= _LEAST_REPEATS) & (
+            cycles <= np.minimum(counts / 2 + 1, size / 4 - 0.5)
+        )
         if counts_as_cycle is not None:
-            ratio *= counts_as_cycle(cycles, numbers[members])
+            eligible = eligible & counts_as_cycle(cycles, numbers[members])
         # The ratio of an ordinate to the mean of m others exceeds r with chance (1 + r / m) ** -m.
         limit = 2 * _SIDE * ((counts / FALSE_ALARM) ** (0.5 / _SIDE) - 1)
+        handicap = 1 + (_FEW_REPEATS / np.maximum(cycles, 1)) ** 2
+        threshold = _background(power)
+        threshold *= limit.astype(np.float32) * handicap.astype(np.float32)
+        clear = (power > threshold) & eligible
+        series = np.flatnonzero(clear.any(axis=1))
         # The strongest goes first: rounding gives it faint echoes, which vanish with it.
-        clear = (power * (ratio > limit.astype(np.float32)))[:, :-1]
-        series, peak = np.arange(len(members)), clear.argmax(axis=1)
-        stands_out = clear[series, peak] > 0
+        peak = (power[series] * clear[series]).argmax(axis=1)
         before, at, after = (np.sqrt(power[series, peak + j], dtype=float) for j in (-1, 0, 1))
         bend = np.maximum(2 * at - before - after, 1e-300)
-        shift = np.clip((after - before) / (2 * bend), -1, 1)
-        repeats[members] = np.where(stands_out, (peak + shift) / 2, 0.0)
+        repeats[members[series]] = (peak + np.clip((after - before) / (2 * bend), -1, 1)) / 2
     return repeats
 
 
 def _background(power: Array) -> Array:
     """The higher of the mean powers to the left and to the right of each ordinate."""
-    near, far = int(2 * _SPILL) + 1, int(2 * (_SPILL + _SIDE)) + 1
-    means, count = np.pad(power * np.float32(0.5 / _SIDE), ((0, 0), (far, far))), power.shape[1]
-    # Sums by doubling subtract nothing, so single precision will do.
-    for doubled in range((far - near).bit_length() - 1):
-        means = means[:, 1 << doubled :] + means[:, : -(1 << doubled)]
-    return np.maximum(np.maximum(means[:, 1 : count + 1], means[:, far + near :][:, :count]), 1e-30)
+    count = power.shape[1]
+    # With zeros between them, the series can be summed as one. Doubling subtracts nothing, so
+    # single precision will do.
+    padded = np.zeros((len(power) + 2, count + _FAR), np.float32)
+    np.multiply(power, np.float32(0.5 / _SIDE), out=padded[:-2, _FAR:])
+    means = padded.ravel()
+    for doubled in range((_FAR - _NEAR).bit_length() - 1):
+        means = means[1 << doubled :] + means[: -(1 << doubled)]
+    size = padded[:-2].size
+    higher = np.maximum(means[1 : size + 1], means[_FAR + _NEAR :][:size])
+    return np.maximum(higher, 1e-30, out=higher).reshape(len(power), -1)[:, :count]
 
 
 def _sinusoid(points: Points, values: Array, weight: Array, repeats: Array) -> Array:

@@ -8,6 +8,7 @@ from ..engine.routes import Method
 from ..engine.segments import Array, Points
 from . import spectrum
 from .cycles import find_cycles
+from .pools import divided, relative
 from .timeline import POOLS, Timeline, find_effects
 
 
@@ -45,7 +46,7 @@ class Judge:
 
         means = line.means(residuals)
         unit = line.points.each(line.points.max(np.abs(means)) + 1e-300)
-        weight = line.weight / line.points.each(line.points.max(line.weight))
+        weight = relative(line.points, line.weight)
         cycle = find_cycles(line.points, means / unit, weight, is_season)[0]
         return 0.0 if cycle is None else line.each(cycle * unit)
 
@@ -54,20 +55,20 @@ class Judge:
         line, n, count = self.line, self.line.pools.rows.counts, self.line.points.counts
         unit = np.sqrt(squares / n) + 1e-300
         removed = enp * (1.0 if line.order is None else count / n)
-        scaled = residuals / line.pools.rows.each(unit)
+        scaled = divided(line.pools.rows, residuals, unit)
         effects = find_effects(line, scaled, n * 1.0, removed)
-        binned = spectrum.periodogram(line.points, effects.values, None, self.method)
-        found = spectrum.average(binned, removed / count, effects.within)
+        plain = spectrum.periodogram(line.points, effects.values)
+        found = spectrum.average(plain, removed / count, effects.within)
         within, spare = effects.within[0], n - count
         misfit = -2 * found.evidence + spare * np.log(within + 1e-300) + 2 * (n - 1) * np.log(unit)
-        misfit += line.points.sum(np.log(effects.variance)) + 2 * self.SIZE_COST * np.log(unit)
+        misfit += 2 * self.SIZE_COST * np.log(unit)
+        if effects.variance.strides[0]:
+            misfit += line.points.sum(np.log(effects.variance))
         room = np.where(line.order is None, count, n) - enp - 2
         misfit += np.where(
             room > 0, self.COST * enp * (room + enp + 2) / np.maximum(room, 1e-9), np.inf
         )
-        binned = spectrum.periodogram(
-            line.points, effects.values, np.maximum(1.2 * removed, 1), self.method
-        )
+        binned = spectrum.unsmoothed(plain, count, np.maximum(1.2 * removed, 1), self.method)
         found = spectrum.average(binned, removed / count, effects.within)
         # A few pools cannot tell their effect from the curve.
         belief = np.where(count < n, 1 / (1 + (self.FEW_POOLS / count) ** 4), 1.0)

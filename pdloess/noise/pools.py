@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..engine.caching import cached
+from ..engine.rowwise import After, Each, Most, Near, Row, Total, rowwise
 from ..engine.segments import Array, Points, ranges
 
 
@@ -12,7 +14,7 @@ class Pools:
 
     def __init__(self, rows: Points, block: Array) -> None:
         self.rows = rows
-        new = np.ones(len(rows.x), bool)
+        self._new = new = np.ones(len(rows.x), bool)
         np.not_equal(rows.x[1:], rows.x[:-1], out=new[1:])
         new[rows.starts] = True
         #: The first row of each pool, or None if each row is one.
@@ -26,8 +28,11 @@ class Pools:
             self.starts = cuts
         self.points = rows if self.starts is None else rows.subset(self.starts)
         self.sizes = None if self.starts is None else np.diff(self.starts, append=len(rows.x))
-        #: For each series, whether rows of different x share a pool.
-        self.merged = self.points.counts < rows.count(new)
+
+    @cached
+    def merged(self) -> Array:
+        """For each series, whether rows of different x share a pool."""
+        return self.points.counts < self.rows.count(self._new)
 
     def sum(self, values: Array) -> Array:
         return values if self.starts is None else np.add.reduceat(values, self.starts)
@@ -35,16 +40,31 @@ class Pools:
     def weight(self, prior: Array | None) -> Array:
         if prior is not None:
             return self.sum(prior)
-        return np.ones(len(self.rows.x)) if self.sizes is None else self.sizes * 1.0
+        return np.broadcast_to(1.0, len(self.rows.x)) if self.sizes is None else self.sizes * 1.0
 
     def each(self, values: Array) -> Array:
         """One value for each pool as one for each row."""
         return values if self.sizes is None else np.repeat(values, self.sizes)
 
 
-def lag_products(points: Points, values: Array) -> Array:
-    """Each series' sum of the products of neighbours."""
-    products = np.empty_like(values)
-    np.multiply(values[1:], values[:-1], out=products[:-1])
-    products[points.offsets[1:] - 1] = 0.0
-    return points.sum(products)
+@rowwise
+def lag_products(values: Near, after: After) -> tuple[Total, Total]:
+    """Each series' sums of squares and of the products of neighbours."""
+    return values(0) * values(0), np.where(after > 0, values(0) * values(1), 0.0)
+
+
+@rowwise
+def largest(values: Row) -> Most:
+    return abs(values)
+
+
+@rowwise
+def divided(values: Row, by: Each) -> Row:
+    return values / by
+
+
+def relative(points: Points, weight: Array) -> Array:
+    """Over each series' greatest."""
+    if not weight.strides[0]:
+        return np.broadcast_to(1.0, len(weight))
+    return divided(points, weight, points.max(weight))

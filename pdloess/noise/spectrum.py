@@ -20,6 +20,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Radius
@@ -46,11 +47,16 @@ _TRUSTED, _TRUSTED_CUTOFFS = 150, 12
 
 
 class Binned(NamedTuple):
-    """For each series and bin: the mean ordinate, and how many ordinates that counts for."""
+    """For each series and bin: the mean ordinate, and how many ordinates that counts for.
+
+    Like series may share one row of `weight`.
+    """
 
     power: Array
     weight: Array
     tangents: Array
+    #: The mean number of its ordinates, counted from 1.
+    places: Array
 
 
 class Posterior(NamedTuple):
@@ -91,37 +97,54 @@ def shape_of(method: Method) -> Method:
     return replace(method, compiled=False, workers=1, period=None)
 
 
-def periodogram(points: Points, values: Array, removed: Array | None, method: Method) -> Binned:
-    """Undoes a smoother that has `removed` so many degrees of freedom, unless that is None."""
+def periodogram(points: Points, values: Array) -> Binned:
     from scipy import fft
 
     n = points.counts
     first = int(_EDGES.searchsorted(np.tan(np.pi / 2 / max(n.max(), 2))))
-    sums, counts, places = np.zeros((3, len(n), len(_TANGENTS) - first))
+    power, counts, places = np.zeros((3, len(n), len(_TANGENTS) - first))
     for length in np.unique(n[n > 1]):
-        members, j = np.flatnonzero(n == length), np.arange(1, length)
-        table = fft.dct(values[points.only(members)[1]].reshape(-1, length), norm="ortho")[:, 1:]
-        bins, starts, count = np.unique(
-            _EDGES.searchsorted(np.tan(np.pi / 2 * j / length)),
-            return_index=True,
-            return_counts=True,
-        )
-        cells = np.ix_(members, bins - first)
-        sums[cells] = np.add.reduceat(np.square(table, out=table), starts, axis=1)
-        counts[cells], places[cells] = count, starts + (count + 1) / 2
+        members, (bins, starts, count) = np.flatnonzero(n == length), _bins(int(length))
+        own = values
+        if len(members) < len(n):
+            own = sliding_window_view(values, length)[points.starts[members]]
+        table = fft.dct(own.reshape(-1, length), norm="ortho")
+        spread = np.zeros((3, power.shape[1]))
+        spread[:, bins - first] = count, starts + (count - 1) / 2, 1 / count
+        sums = np.zeros((len(members), power.shape[1]))
+        sums[:, bins - first] = np.add.reduceat(np.square(table, out=table), starts, axis=1)
+        counts[members], places[members], power[members] = *spread[:2], sums * spread[2]
+    return Binned(power, counts, _TANGENTS[first:], places)
 
-    power, weight = sums / np.maximum(counts, 1), counts
-    if removed is not None:
-        frequencies, passed = response(shape_of(method))
-        cutoff = np.maximum(removed - 0.5, 0.5)[:, None]
-        gain = np.interp(places / cutoff, frequencies, np.abs(1 - passed) ** 2)
-        # Windows of a few rows are far from that ideal, but the gains must still add up.
-        gain *= (np.maximum(n - removed, 0) / (np.vecdot(gain, counts) + 1e-300))[:, None]
-        # Where the smoother leaves under half, its gain is too uncertain to divide by.
-        weight = counts * np.clip((gain - 0.35) / 0.3, 0, 1)
-        weight /= 1 + (places / np.maximum(_TRUSTED, _TRUSTED_CUTOFFS * cutoff)) ** 2
-        power /= np.maximum(gain, 0.1)
-    return Binned(power, weight, _TANGENTS[first:])
+
+@lru_cache(maxsize=256)
+def _bins(length: int) -> tuple[Array, Array, Array]:
+    """The bins that hold ordinates, the first ordinate of each, and how many."""
+    tangents = np.tan(np.pi / 2 * np.arange(1, length) / length)
+    bins, starts, count = np.unique(
+        _EDGES.searchsorted(tangents), return_index=True, return_counts=True
+    )
+    return bins, starts + 1, count
+
+
+def unsmoothed(binned: Binned, n: Array, removed: Array, method: Method) -> Binned:
+    """Undoes a smoother that has `removed` so many of `n` degrees of freedom."""
+    power, counts, tangents, places = binned
+    if (n == n[0]).all() and (removed == removed[0]).all():
+        counts, places, n, removed = counts[:1], places[:1], n[:1], removed[:1]
+    frequencies, passed = response(shape_of(method))
+    cutoff = np.maximum(removed - 0.5, 0.5)[:, None]
+    # The frequencies are evenly spaced, so `np.interp` need not search among them.
+    left = np.abs(1 - passed) ** 2
+    share, step = np.modf(np.minimum(places / (cutoff * frequencies[1]), len(left) - 1))
+    step = step.astype(np.int64)
+    gain = left[step] + share * np.diff(left, append=0)[step]
+    # Windows of a few rows are far from that ideal, but the gains must still add up.
+    gain *= (np.maximum(n - removed, 0) / (np.vecdot(gain, counts) + 1e-300))[:, None]
+    # Where the smoother leaves under half, its gain is too uncertain to divide by.
+    weight = counts * np.clip((gain - 0.35) / 0.3, 0, 1)
+    weight /= 1 + (places / np.maximum(_TRUSTED, _TRUSTED_CUTOFFS * cutoff)) ** 2
+    return Binned(power / np.maximum(gain, 0.1), weight, tangents, places)
 
 
 def average(binned: Binned, share: Array, within: tuple[Array, Array]) -> Posterior:
@@ -142,15 +165,20 @@ def average(binned: Binned, share: Array, within: tuple[Array, Array]) -> Poster
 
     count = binned.weight.sum(axis=1)
     n = np.maximum(count, 1.05)
-    log_q = np.log(matmul(binned.power * binned.weight, 1 / spectra) + 1e-300)
-    likelihood = -0.5 * (matmul(binned.weight, np.log(spectra)) + count[:, None] * log_q)
-    best = likelihood.max(axis=1, where=prior > 0, initial=-np.inf)
-    chances = np.exp(np.minimum(likelihood - best[:, None], 0.0)) * prior
-    total = chances.sum(axis=1)
-    chances /= total[:, None]
+    log_q = matmul(binned.power * binned.weight, 1 / spectra)
+    np.log(np.add(log_q, 1e-300, out=log_q), out=log_q)
+    # The logarithm of likelihood times prior weight, and then the chance of each candidate.
+    chances = log_q * (-0.5 * count[:, None])
+    with np.errstate(divide="ignore"):
+        chances += np.log(prior) - 0.5 * matmul(binned.weight, np.log(spectra))
+    best = chances.max(axis=1)
+    chances -= best[:, None]
+    total = np.exp(np.maximum(chances, -700.0, out=chances), out=chances).sum(axis=1)
+    chances *= (1 / total)[:, None]
     logs = log_q + factors
     mean = np.vecdot(chances, logs)
-    spread = np.vecdot(chances, (logs - mean[:, None]) ** 2) + 2 / (n - 1)
+    logs -= mean[:, None]
+    spread = np.vecdot(chances, np.square(logs, out=logs)) + 2 / (n - 1)
     mean -= np.log(2) + digamma(n / 2)
 
     # Independent rows make the ratio of the two mean squares F-distributed. If pools have an effect

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.rowwise import Each, Row, Total, rowwise
 from ..engine.segments import Array, Points
 from .pools import Pools
 
@@ -45,8 +46,15 @@ class Timeline:
 
     def within(self, total: Array, means: Array) -> Array:
         """The part of the weighted sum of squares `total` that lies within pools."""
-        between = self.points.sum(self.weight * means * means)
+        if self.pools.starts is None:
+            return np.zeros(len(total))
+        between = weighted_squares(self.points, means, self.weight)
         return np.maximum(total - between, 0.0) * (self.points.counts < self.pools.rows.counts)
+
+
+@rowwise
+def weighted_squares(values: Row, weight: Row) -> Total:
+    return weight * values * values
 
 
 class Effects(NamedTuple):
@@ -63,14 +71,19 @@ def find_effects(line: Timeline, errors: Array, squares: Array, removed: Array) 
     """A one-way analysis of variance: a pool's mean varies by its effect, plus noise / weight."""
     points, weight, means = line.points, line.weight, line.means(errors)
     within, spare = line.within(squares, means), line.pools.rows.counts - points.counts
-    variance = 1 / weight
-    if spare.any():
-        own = within / np.maximum(spare, 1)
-        between = (squares - within) / np.maximum(points.counts - removed, 1)
-        # The effect's share in the variance of a pool of mean weight. A few ties say little.
-        effect = np.where(spare > 0, 1 - np.minimum(own / np.maximum(between, 1e-300), 1), 0)
-        effect = points.each(effect * (points.counts - 1) / (points.counts + 9))
-        variance = (1 - effect) * variance + effect / points.each(
-            points.sum(weight) / points.counts
-        )
-    return Effects(means / np.sqrt(variance), variance, (within, spare * ~line.pools.merged))
+    freedom = within, spare * ~line.pools.merged
+    if line.prior is None and line.pools.starts is None:
+        return Effects(means, weight, freedom)
+    own = within / np.maximum(spare, 1)
+    between = (squares - within) / np.maximum(points.counts - removed, 1)
+    # The effect's share in the variance of a pool of mean weight. A few ties say little.
+    effect = np.where(spare > 0, 1 - np.minimum(own / np.maximum(between, 1e-300), 1), 0)
+    effect *= (points.counts - 1) / (points.counts + 9)
+    usual = points.sum(weight) / points.counts
+    return Effects(*_standardised(points, means, weight, effect, usual), freedom)
+
+
+@rowwise
+def _standardised(means: Row, weight: Row, effect: Each, usual: Each) -> tuple[Row, Row]:
+    variance = (1 - effect) / weight + effect / usual
+    return means / np.sqrt(variance), variance

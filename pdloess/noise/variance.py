@@ -15,7 +15,8 @@ from ..engine.kernels import KERNELS
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Radius
 from ..engine.routes import Method
-from ..engine.segments import Array, Points
+from ..engine.rowwise import Before, Each, Row, Total, rowwise
+from ..engine.segments import Array, Points, offsets_of
 from ..engine.terms import Wanted
 from .pools import Pools, lag_products
 
@@ -26,23 +27,24 @@ _LEAST = 1e-3
 
 
 def local_variance(
-    pools: Pools, errors: Array, kept: Array, method: Method
+    pools: Pools, errors: Array, prior: Array | None, kept: Array, method: Method
 ) -> tuple[Array | None, Array, Array]:
     """Each pool's variance over its series' mean, or None; the belief; what it adds to 1 / df."""
     rows, points, size = pools.rows, pools.points, pools.weight(None)
     # The rows in a run, and on each side of a window.
     reach = np.maximum(10.0, 1.25 * np.sqrt(rows.counts * np.maximum(rows.counts / 4096, 1)))
-    ends = np.cumsum(size) if len(size) < len(errors) else np.arange(1.0, len(size) + 1)
-    ranks = (ends - size / 2 - points.each(rows.starts)) / points.each(reach)
-    squares, kept = pools.sum(errors * errors), np.maximum(pools.sum(kept), 0.05 * size)
-    sizes = pools.sum(np.abs(errors)) / np.sqrt(kept * size)
-    belief = _belief(
-        Points(ranks, points.offsets), size, sizes, rows.counts, points.sum(squares * size / kept)
-    )
+    earlier = 0.0 if pools.starts is None else pools.starts - points.each(rows.starts)
+    squares, sizes = map(pools.sum, _sizes(rows, errors, prior))
+    sums = pools.sum(kept), squares, sizes
+    run, kept, sizes, total = _pooled(points, earlier, pools.starts is None, size, reach, *sums)
+    belief = _belief(Points(run, points.offsets), size, sizes, rows.counts, total)
     if not len(members := np.flatnonzero(belief)):
         return None, belief, belief
 
-    some, where = Points(ranks, points.offsets).only(members)
+    some, where = points.only(members)
+    ends = np.cumsum(size[where])
+    ranks = ends - size[where] / 2 - some.each(offsets_of(rows.counts[members])[:-1])
+    some = Points(ranks / some.each(reach[members]), some.offsets)
     method = replace(method, kernel=KERNELS["tricube"], degree=0, trailing=False, period=None)
     smoother, weight = Smoother(some, method, Radius(1.0)), kept[where]
     smooth = smoother.fit(smoother.windows(some), squares[where] / weight, weight, Wanted()).value
@@ -53,19 +55,46 @@ def local_variance(
     return local, belief, belief**2 / (1.2 * reach)
 
 
+@rowwise
+def _sizes(errors: Row, prior: Row) -> tuple[Row, Row]:
+    return errors * errors * prior, abs(errors) * np.sqrt(prior)
+
+
+@rowwise
+def _pooled(
+    rank: Before,
+    earlier: Row,
+    single: Each,
+    size: Row,
+    reach: Each,
+    kept: Row,
+    squares: Row,
+    sizes: Row,
+) -> tuple[Row, Row, Row, Total]:
+    """Each pool's run, and its sums with what the smoother has taken out of them put back."""
+    kept = np.maximum(kept, 0.05 * size)
+    run = np.floor((rank * single + earlier + size / 2) / reach)
+    return run, kept, sizes / np.sqrt(kept * size), squares * size / kept
+
+
+@rowwise
+def _deviations(values: Row, means: Row, size: Row) -> Row:
+    return (values - means) * np.sqrt(size)
+
+
 def _belief(ranks: Points, size: Array, values: Array, n: Array, total: Array) -> Array:
     """From 0 to 1. `values` are means of `size` rows, whose squares add up to `total`."""
-    runs = Pools(Points(np.floor(ranks.x), ranks.offsets), np.ones(1, int))
-    run_size, count = runs.sum(size), runs.points.counts
-    means = runs.sum(values * size) / run_size
+    runs, single = Pools(ranks, np.ones(1, int)), not size.strides[0]
+    run_size, count = runs.weight(None if single else size), runs.points.counts
+    means = runs.sum(values if single else values * size) / run_size
     explained = runs.points.sum(run_size * means**2)
     between = explained - runs.points.sum(run_size * means) ** 2 / n
     within = np.maximum(total - explained, 1e-9 * total) / np.maximum(n - count, 1)
 
     # Ties that share an effect, and correlated neighbours, make runs differ more by chance.
-    deviations = (values - runs.each(means)) * np.sqrt(size)
-    squares = ranks.sum(deviations * deviations) + 1e-300
-    r = np.clip(lag_products(ranks, deviations) / squares + count / ranks.counts, 0, 0.9)
+    squares, products = lag_products(ranks, _deviations(ranks, values, runs.each(means), size))
+    squares += 1e-300
+    r = np.clip(products / squares + count / ranks.counts, 0, 0.9)
     long_run = squares / np.maximum(ranks.counts - count, 1) * (1 + r) / (1 - r)
     spare = np.maximum(count - 1, 1)
     chance = np.maximum(within, long_run * (ranks.counts > 2 * count)) * spare

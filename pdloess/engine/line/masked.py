@@ -18,7 +18,8 @@ from ..simd.jit import entry, frozen
 from ..simd.lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, where
 from ..terms import Local, Variant, Wanted
 from . import views
-from .stack import Found, Scratch, new_scratch, strip_sweeper
+from .blocks import block_width
+from .stack import Found, Scratch, new_scratch, sweep_strip
 from .views import STRIP, View, consecutive, count_finite, read, write
 from .windows import Windows
 
@@ -84,7 +85,7 @@ def _collect(
 
 @cache
 def _kernel_for(variant: Variant) -> Callable[..., Any]:
-    sweep_strip = strip_sweeper(variant)
+    code, width = variant.code, block_width(variant)
 
     def sweep_masked(
         source: View,
@@ -114,10 +115,10 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
                     most = max(most, left[first + part + lane])
                 if 2 * most >= n:
                     _mask(strip, part, n, scratch.strip)
-                    sweep_strip(x, windows, expand, 0, found, scratch)
+                    sweep_strip(code, width, x, windows, expand, 0, found, scratch)
                     expand = False
                 _collect(found, subtract, strip, part, n, left, first)
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(sink, first, adjacent, sink_runs, strip)
 
-    return entry(sweep_masked, variant.code)
+    return entry(sweep_masked, code)

@@ -65,7 +65,7 @@ def _place(codes: Array, offsets: Array, order: Array) -> None:
 
 
 def compress(values: Array, mask: Array) -> Array:
-    out = empty(np.count_nonzero(mask) + 1)
+    out = empty(int(np.count_nonzero(mask)) + 1)
     _compress(frozen(values), frozen(mask), out)
     return out[:-1]
 

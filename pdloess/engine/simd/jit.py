@@ -65,6 +65,14 @@ def step(function: Same) -> Same:
     return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function)
 
 
+def inlined(function: Same) -> Same:
+    """A step that is pasted into its caller, whose constants stay constants in it.
+
+    A kernel must not close over a compiled function instead: it would never be found in the cache.
+    """
+    return numba.njit(**_OPTIONS | {"inline": "always"})(function)
+
+
 def frozen(value: Same) -> Same:
     """Arrays as contiguous and read-only, so that Numba sees one type whatever users pass."""
     if isinstance(value, np.ndarray):

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -34,6 +35,14 @@ Operand: TypeAlias = "Lanes | Index | float | NDArray[np.float64]"
 _DOUBLE, _INT, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(_DOUBLE, WIDTH)
 _trace = threading.local()
+_OPERATORS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.floor: operator.methodcaller("floor"),
+    np.sqrt: lambda a: sqrt(a),
+}
 
 
 def _shuffle(a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
@@ -145,6 +154,9 @@ class Lanes:
     def __rsub__(self, other: Operand) -> Lanes:
         return -self if _is(other, 0) else self._arithmetic("fsub", other, self)
 
+    def __truediv__(self, other: Operand) -> Lanes:
+        return self._arithmetic("fdiv", self, other)
+
     def __rtruediv__(self, other: Operand) -> Lanes:
         return self._arithmetic("fdiv", other, self)
 
@@ -162,6 +174,17 @@ class Lanes:
 
     def __le__(self, other: Operand) -> Mask:
         return Mask(_trace.builder.fcmp_ordered("<=", self.ir, _vector(other)))
+
+    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Operand) -> Any:
+        """Lets the formulas that NumPy arrays also run through call a few of NumPy's functions."""
+        if function in _OPERATORS:
+            numbers = (a.item() if isinstance(a, np.generic) else a for a in operands)
+            return _OPERATORS[function](*numbers)
+        a, b = map(Lanes.of, operands)
+        return where(a.equals(a), {np.maximum: maximum, np.minimum: minimum}[function](a, b), a)
+
+    def floor(self) -> Lanes:
+        return Lanes(_call(f"llvm.floor.v{WIDTH}f64", _VECTOR, self.ir))
 
     def equals(self, other: Operand) -> Mask:
         return Mask(_trace.builder.fcmp_ordered("==", self.ir, _vector(other)))
@@ -312,13 +335,17 @@ class Memory:
         """One element, in every lane."""
         return self._widen(_splat(_trace.builder.load(self._pointer(index))))
 
-    def load(self, index: Index | int, count: Index | None = None) -> Lanes:
-        """Eight consecutive elements, or the first `count` of them and zeros."""
+    def load(
+        self, index: Index | int, count: Index | int | None = None, only: Mask | None = None
+    ) -> Lanes:
+        """Eight consecutive elements, or zeros after the first `count` or outside `only`."""
+        count = count if only is None else 0
         pointer, name = self._run(index, WIDTH if count is None else count)
         kind = ir.VectorType(self._element, WIDTH)
         if count is None:
             return self._widen(_trace.builder.load(pointer, align=1, typ=kind))
-        arguments = pointer, _INT32(1), Mask.first(count).ir, ir.Constant(kind, None)
+        mask = Mask.first(count) if only is None else only
+        arguments = pointer, _INT32(1), mask.ir, ir.Constant(kind, None)
         return self._widen(_call(f"llvm.masked.load.{name}", kind, *arguments))
 
     def store(self, index: Index | int, value: Operand | Mask, count: Index | None = None) -> None:
