@@ -29,3 +29,9 @@ def rng():
 def route(request):
     with forced(request.param):
         yield request.param
+
+
+@pytest.fixture(params=[*ROUTES, "comb"])
+def stl_route(request):
+    with forced(request.param):
+        yield request.param

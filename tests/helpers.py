@@ -32,11 +32,11 @@ def forced(route):
             return Route.SHARED
         if route == "direct" or not shape.polynomial:
             return Route.DIRECT
-        if route == "refit" and shape.repeated:
-            return Route.WEIGH
+        if route == "comb" and shape.steps < np.inf:
+            return Route.COMB
         if route == "stack" and shape.alike > 1:
             return Route.STACK
-        return Route.REFIT if route == "refit" else Route.SWEEP
+        return Route.REFIT if route in ("refit", "comb") else Route.SWEEP
 
     engine = "numpy" if route == "direct" else "numba"
     with mock.patch.object(routes, "choose_route", choose), pdloess.set_options(engine=engine):

@@ -66,6 +66,7 @@ def _import_kernels() -> None:
                 "refit",
                 "shared",
                 "weigh",
+                "comb",
                 "scores",
                 "simplex",
             ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -24,8 +25,8 @@ class Route(Enum):
     SWEEP = "sweep"
     #: The sweep for eight series at once, which share their windows.
     STACK = "stack"
-    #: The solve is kept, and each short window's rows are weighed anew for other y.
-    WEIGH = "weigh"
+    #: Short windows on a grid of whole steps, summed row by row.
+    COMB = "comb"
     #: One solve for all series, which share their weights too.
     SHARED = "shared"
 
@@ -45,8 +46,8 @@ class Shape(NamedTuple):
     same_weights: bool = False
     #: Variances or operators are wanted too.
     more: bool = False
-    #: The same windows and weights will be applied to several y in turn.
-    repeated: bool = False
+    #: On such a grid, the windows' mean h.
+    steps: float = math.inf
     #: The rows, for each target, that a shared solve would have to weigh one by one.
     dense: float = 0.0
 
@@ -63,8 +64,8 @@ def choose_route(shape: Shape) -> Route:
     if not (shape.compiled and shape.polynomial):
         return Route.DIRECT
     stacked = shape.alike >= 8
-    if shape.repeated and shape.window <= 64 and not stacked:
-        return Route.WEIGH
+    if shape.steps <= (24 if stacked else 64):
+        return Route.COMB
     # The sweep pays dearly for more than the estimate, and stacking makes it four times as cheap.
     if shape.window <= 20 * (2.4 if shape.more else 1) / (4 if stacked else 1):
         return Route.REFIT

@@ -65,7 +65,8 @@ def rowwise(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _evaluate(formula: Formula, points: Points, arguments: list[Any]) -> list[Array]:
-    given, values = iter(arguments), []
+    given = iter(arguments)
+    values: list[Any] = []
     if {"near", "before", "after"} & {*formula.takes}:
         before = ranges(0 * points.counts, points.counts)
         after = points.each(points.counts - 1) - before
@@ -81,7 +82,7 @@ def _evaluate(formula: Formula, points: Points, arguments: list[Any]) -> list[Ar
             values.append(partial(near, next(given)))
         else:
             values.append(next(given) if kind == "row" else points.each(np.atleast_1d(next(given))))
-    finish = {"row": np.asarray, "total": points.sum, "most": points.max}
+    finish: dict[str, Any] = {"row": np.asarray, "total": points.sum, "most": points.max}
     with np.errstate(divide="ignore", invalid="ignore"):  # in a branch that `where` drops
         results = formula.function(*values)
     return [

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike
 if TYPE_CHECKING:
     from .segments import Array
 
-#: Arrays of fewer items are cheap to allocate. The pool is emptied rather than grow past 64 MB.
+#: Arrays of fewer items are cheap to allocate. Between calls the pool keeps up to 64 MB.
 _LEAST, _MOST_IDLE = 2**14, 2**26
 _CACHE_LINE, _BATCH = 64, 2**21
 
@@ -40,8 +40,8 @@ def empty(
     try:
         block = idle[size].pop()
     except IndexError:
-        if sum(size * len(blocks) for size, blocks in list(idle.items())) > _MOST_IDLE:
-            idle.clear()
+        if size > _BATCH:  # a batch's blocks come in few sizes, and will soon be wanted again
+            trim()
         memory = np.empty(size + _CACHE_LINE, np.uint8)
         block = memory[-memory.ctypes.data % _CACHE_LINE :][:size].data
     # With a memoryview between them, views of the array keep it alive, and not just the block.
@@ -54,8 +54,20 @@ def empty(
 
 def _give_back(reference: weakref.ref[Array]) -> None:
     block = _lent.pop(id(reference))[1]
-    if (len(idle[len(block)]) + 1) * len(block) <= _MOST_IDLE:
-        idle[len(block)].append(block)
+    idle[len(block)].append(block)
+    if len(block) > _BATCH:  # it may have been a user's result
+        trim()
+
+
+def trim() -> None:
+    """Free idle blocks, the largest first, until the pool is within its limit."""
+    excess = sum(size * len(blocks) for size, blocks in list(idle.items())) - _MOST_IDLE
+    for size in sorted(idle.copy(), reverse=True):
+        if excess <= 0 or not size:
+            return
+        count = min(len(idle[size]), -(-excess // size))
+        del idle[size][:count]
+        excess -= count * size
 
 
 def like(array: Array, length: int | None = None) -> Array:

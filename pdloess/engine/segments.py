@@ -162,5 +162,11 @@ def runs(sizes: Array, budget: int) -> list[slice]:
     return found
 
 
+def even_slices(count: int, most: int, step: int = 1) -> list[slice]:
+    """One slice, or an even number of about one size, so that threads finish together."""
+    size = count if count <= most else -(-count // (2 * -(-count // (2 * most))))
+    return slices(count, max(1, size + -size % step * (size > 2 * step)))
+
+
 def slices(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

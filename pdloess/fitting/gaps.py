@@ -174,9 +174,9 @@ def _swings(regression: Regression, gaps: Gaps) -> Array:
     is_long = (length > h * (0.5 + EDGE)) & (rows < FEW_ROWS)
     limit = np.where(is_long, LONG_GAP_INFLATION[degree], np.inf)
     undecided = np.flatnonzero((peak <= limit) & (peak < np.inf))
-    for quarter in (0.25, 0.75):
-        inflation = _probe(regression, gaps.row[undecided], length[undecided] * quarter)[0]
-        peak[undecided] = np.maximum(peak[undecided], inflation)
+    distances = np.outer(length[undecided], (0.25, 0.75)).ravel()
+    inflation = _probe(regression, np.repeat(gaps.row[undecided], 2), distances)[0]
+    peak[undecided] = np.maximum(peak[undecided], np.maximum(inflation[::2], inflation[1::2]))
     swings = np.isinf(peak) | (peak > limit)
 
     doubtful = np.flatnonzero(~swings & (peak > END_INFLATION[degree]))

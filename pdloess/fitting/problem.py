@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine import threads
+from ..engine import scratch, threads
 from ..engine.caching import cached
 from ..engine.compiler import CompilerError, failures
 from ..engine.families import Family
 from ..engine.line.windows import MAX_ROWS
 from ..engine.routes import Method, Route, worth_compiling
-from ..engine.segments import Array, Points, runs, slices
+from ..engine.segments import Array, Points, even_slices, runs, slices
 from ..spec.axis import Ticks
 from ..spec.checks import warn
 from ..spec.options import Auto, Options
@@ -124,10 +124,9 @@ class Problem:
         task: Callable[[Batch], object],
         cells: Array | None = None,
         extra: Layout | None = None,
-        size: int = CHUNK,
     ) -> None:
         """Call `task` on batches that cover `cells`, or all. Many `extra` targets shrink them."""
-        cells = np.arange(self.cell_count) if cells is None else cells
+        cells, size = np.arange(self.cell_count) if cells is None else cells, CHUNK
         excess = 0 if extra is None else extra.length // max(1, 4 * self.layout.length)
         sizes = self.sizes << excess.bit_length()
         total = int(sizes.sum())
@@ -136,11 +135,11 @@ class Problem:
         elif total <= size:
             groups, per_chunk = [slice(0, len(sizes))], size // max(1, total)
         else:
-            groups, per_chunk = runs(sizes, size), 1
-        per_chunk -= per_chunk % 32 * (per_chunk > 64)  # whole strips of series
+            share = even_slices(total, size)[0].stop
+            groups, per_chunk = runs(sizes, min(share + share // 64, size)), 1
         chunks = [
             Chunk(cells[part], run, self.cells)
-            for part in slices(len(cells), per_chunk)
+            for part in even_slices(len(cells), per_chunk, step=32)  # whole strips of series
             for run in groups
         ]
         # A series that is a large share of the work gets all threads to itself.
@@ -189,6 +188,8 @@ def attempt(
         )
         vars(problem).pop("method", None)
         return task(problem, at, notes)
+    finally:
+        scratch.trim()
 
 
 class Batch:

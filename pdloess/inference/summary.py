@@ -40,7 +40,9 @@ def summary(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
             mean_square = np.where(np.isnan(noise.df), np.nan, squares / n)
             r2 = 1 - squares / rows.sum(prior * y * y)
             aicc = (
-                np.log(mean_square) + 1 + 2 * (enp + 1) / np.where(n - enp > 2, n - enp - 2, np.nan)
+                np.log(mean_square)
+                + 1
+                + 2 * (enp + 1) / np.where(n - enp > 2 + 1e-6, n - enp - 2, np.nan)
             )
             gcv = mean_square / (1 - enp / n) ** 2
         span = window.span if isinstance(window, Share) else curves.window[0] / n

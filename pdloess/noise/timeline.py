@@ -80,7 +80,8 @@ def find_effects(line: Timeline, errors: Array, squares: Array, removed: Array) 
     effect = np.where(spare > 0, 1 - np.minimum(own / np.maximum(between, 1e-300), 1), 0)
     effect *= (points.counts - 1) / (points.counts + 9)
     usual = points.sum(weight) / points.counts
-    return Effects(*_standardised(points, means, weight, effect, usual), freedom)
+    values, variance = _standardised(points, means, weight, effect, usual)
+    return Effects(values, variance, freedom)
 
 
 @rowwise

@@ -6,9 +6,8 @@ stacked on a first axis, and then share their smoothers.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,13 +17,18 @@ from ..engine.kernels import KERNELS
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, Radius
 from ..engine.routes import Method, Route
+from ..engine.rowwise import Row, rowwise
 from ..engine.segments import Array, Points, ranges
 from ..engine.terms import Wanted
 from ..fitting.gaps import Bridges, find_bridges
 from ..fitting.robust import Regression
 
 if TYPE_CHECKING:
-    from ..engine.line.shared import SharedSmoother
+    from ..engine.line.comb import Comb
+    from ..engine.line.shared import Band, SharedSmoother
+
+#: Up to this width, the low-pass filter is quicker multiplied out than step by step.
+_BAND = 80
 
 
 @dataclass(frozen=True)
@@ -48,18 +52,21 @@ def steps(counts: Array, first: int = 0) -> Points:
 class Filter:
     """A smoother that reads positions `source` of one array and writes `places` of another.
 
-    Either may be None for all positions in order.
+    Either may be None for all positions in order. On the `grids`, which are the series in those
+    two arrays, a step of x is `stride` positions.
     """
 
     def __init__(
         self,
         smoother: Smoother,
         targets: Points,
+        grids: tuple[Points, Points],
         source: Array | None = None,
-        places: tuple[Array, int] | None = None,
+        places: Array | None = None,
+        stride: int = 1,
     ) -> None:
         self.smoother, self.windows = smoother, smoother.windows(targets)
-        self.source, self.places = source, places
+        self.grids, self.source, self.places, self.stride = grids, source, places, stride
         self.held: tuple[Array, Array] | None = None
         self.bridges: Bridges | None = None
         self.shared: SharedSmoother | None = None
@@ -71,15 +78,11 @@ class Filter:
         targets: Points,
         method: Method,
         window: int,
-        source: Array | None = None,
-        places: tuple[Array, int] | None = None,
+        *moves: Any,
     ) -> Filter:
         """With the window rules of the original STL. The targets are whole runs of steps."""
         self = cls(
-            Smoother(rows, method, Nearest(np.minimum(window, rows.counts))),
-            targets,
-            source,
-            places,
+            Smoother(rows, method, Nearest(np.minimum(window, rows.counts))), targets, *moves
         )
         windows, (first, last) = self.windows, rows.ends()
         if (last - first + 1 + 2 * (targets.x[0] < 0) < targets.counts).any() or (
@@ -113,9 +116,16 @@ class Filter:
         before, after = before * (before > 1), after * (after > 1)
         held = np.r_[ranges(targets.starts, before), ranges(targets.offsets[1:] - after, after)]
         ends = np.r_[targets.starts + before, targets.offsets[1:] - after - 1]
-        self.held = held, np.repeat(ends, np.r_[before, after])
+        self.held = self._placed(held), self._placed(np.repeat(ends, np.r_[before, after]))
         regression = Regression(self.smoother, rows.x, None)
-        self.bridges = find_bridges(regression, self.windows._replace(on_row=inside), reuse=True)
+        bridges = find_bridges(regression, self.windows._replace(on_row=inside), reuse=True)
+        if bridges is not None:
+            assert bridges.right is not None
+            filled, left, right = map(self._placed, (bridges.targets, bridges.left, bridges.right))
+            self.bridges = bridges._replace(targets=filled, left=left, right=right)
+
+    def _placed(self, targets: Array) -> Array:
+        return targets if self.places is None else self.places[targets]
 
     def share(self, series: int) -> bool:
         """Prepare for stacks of so many series, if that pays."""
@@ -123,37 +133,69 @@ class Filter:
         return self.shared is not None
 
     @cached
-    def _operator(self) -> Callable[[Array], Array]:
-        return self.smoother.operator(self.windows)
+    def _comb(self) -> Comb | None:
+        windows, (source, results) = self.windows, self.grids
+        shape = {"alike": windows.alike, "steps": windows.h.mean()}
+        if self.smoother.method.route(len(source.x), 0, **shape) is not Route.COMB:
+            return None
+        from ..engine.line.comb import Comb
 
-    def __call__(self, y: Array, weights: Array | None = None) -> Array:
-        count, source = len(self.windows.x0), self.source
-        if y.ndim > 1:
-            assert self.shared is not None
-            direct = self.places is not None and self.held is None and self.places[1] == count
-            values = scratch.like(y, count)
-            rows = np.arange(y.shape[1]) if source is None else source
-            self.shared.apply(
-                y, rows, values, self.places[0] if self.places and direct else np.arange(count)
-            )
-            if direct:
-                return values
-        elif weights is None:
-            values = self._operator(y if source is None else scratch.take(y, source))
-        else:
-            y, weights = (y, weights) if source is None else (y[source], weights[source])
-            values = self.smoother.fit(self.windows, y, weights, Wanted()).value
-        if self.held is not None:
-            values[..., self.held[0]] = values[..., self.held[1]]
-        if self.bridges is not None:
-            values[..., self.bridges.targets] = self.bridges.values(values, 0)
+        h = np.where(windows.flat, -windows.h, windows.h) if windows.flat.any() else windows.h
+        least_sd = self._spread(np.broadcast_to(windows.least_sd, h.shape), 0.0)
+        lead = int(source.x[0] - results.x[0])
+        return Comb(
+            source.offsets, results.offsets, lead, self.stride, self._spread(h, 0.0), least_sd
+        )
+
+    def _spread(self, values: Array, fill: float = np.nan) -> Array:
+        """Values for the targets, at their places."""
         if self.places is None:
             return values
-        out = scratch.like(y, self.places[1])
-        if self.places[1] > count:
-            out.fill(np.nan)
-        out[..., self.places[0]] = values
+        out = scratch.empty(len(self.grids[1].x))
+        if len(out) > len(values):
+            out.fill(fill)
+        out[self.places] = values
         return out
+
+    def __call__(self, y: Array, less: Array | float = 0.0, weights: Array | None = None) -> Array:
+        """Smooths ``y - less``. Without `weights`, each position in `source` has weight 1."""
+        count, size, source = len(self.windows.x0), len(self.grids[1].x), self.source
+        if y.ndim == 1 and self._comb is not None:
+            from ..engine.line import comb
+
+            weights = self._present if weights is None else weights
+            weighted = _weighted_difference(self.grids[0], y, less, weights)
+            variant, workers = self.smoother.variant(Wanted()), self.smoother.method.workers
+            return self._mended(comb.fit(self._comb, weighted, weights, variant, workers))
+        y = np.subtract(y, less, out=scratch.like(y)) if np.ndim(less) else y
+        if y.ndim > 1:
+            assert self.shared is not None
+            out, rows = scratch.like(y, size), np.arange(y.shape[1]) if source is None else source
+            self.shared.apply(y, rows, out, self._placed(np.arange(count)))
+        else:
+            if source is not None:
+                y, weights = scratch.take(y, source), None if weights is None else weights[source]
+            out = self._spread(self.smoother.fit(self.windows, y, weights, Wanted()).value)
+        return self._mended(out)
+
+    @cached
+    def _present(self) -> Array:
+        present = scratch.empty(len(self.grids[0].x))
+        present.fill(0.0)
+        present[slice(None) if self.source is None else self.source] = 1.0
+        return present
+
+    def _mended(self, out: Array) -> Array:
+        if self.held is not None:
+            out[..., self.held[0]] = out[..., self.held[1]]
+        if self.bridges is not None:
+            out[..., self.bridges.targets] = self.bridges.values(out, 0)
+        return out
+
+
+@rowwise
+def _weighted_difference(y: Row, less: Row, weight: Row) -> Row:
+    return np.where(weight > 0, weight * (y - less), 0.0)
 
 
 class Frame:
@@ -177,6 +219,7 @@ class Frame:
 
         # Series of one length share their low-pass filter, whatever their gaps.
         self.rows = 1
+        self.band: Band | None = None
         if len(lengths) > 1 and lengths.min() == lengths.max():
             self._make_low_pass(lengths[:1])
             if method.route(
@@ -191,23 +234,42 @@ class Frame:
         season, grid, around = self.season, steps(lengths), steps(lengths + 2, -1)
         padded = steps(lengths + 2 * season.period, -season.period)
         triangle = replace(self.method, kernel=KERNELS["triangular"], degree=0)
-        self.average = Filter(Smoother(padded, triangle, Radius(float(season.period))), around)
+        self.average = Filter(
+            Smoother(padded, triangle, Radius(float(season.period))), around, (padded, around)
+        )
         # Averaging each value with its neighbours leaves one end unused, and two between series.
         self.centres = slice(None) if len(lengths) == 1 else ranges(around.starts, lengths)
         method = replace(self.method, degree=season.low_pass_degree)
-        self.low_pass = Filter.loess(grid, grid, method, season.low_pass)
+        self.low_pass = Filter.loess(grid, grid, method, season.low_pass, (grid, grid))
 
     def share(self, series: int) -> bool:
-        return self.average.share(series) and self.low_pass.share(series)
+        """Prepare for stacks of so many series, if that pays."""
+        period, length = self.season.period, len(self.low_pass.windows.x0)
+        if not (self.average.share(series) and self.low_pass.share(series)):
+            return False
+        if 2 * period + self.season.low_pass <= _BAND and isinstance(self.centres, slice):
+            from scipy.sparse import eye_array
+
+            from ..engine.line.shared import Band
+
+            average, low_pass = (
+                f.smoother.matrix(f.windows) for f in (self.average, self.low_pass)
+            )
+            three = sum(eye_array(length, length + 2, k=k, format="csr") for k in range(3)) / 3
+            same = eye_array(length, length + 2 * period, k=period, format="csr")
+            self.band = Band(same - low_pass @ three @ average, self.method.workers)
+        return True
 
     def without_low_pass(self, cycle: Array) -> Array:
         """The smoothed cycles, on the grid, less what is slow in them."""
         table, period = cycle.reshape(self.rows, -1) if self.rows > 1 else cycle, self.season.period
+        if self.band is not None and table.ndim > 1:
+            return self.band(table).ravel() if self.rows > 1 else self.band(table)
         average = self.average(table)
         three = np.add(average[..., :-2], average[..., 1:-1], out=scratch.like(average[..., 2:]))
         three += average[..., 2:]
         slow = self.low_pass(three[..., self.centres])
-        slow /= -3
+        slow *= -1 / 3
         slow += table[
             ..., slice(period, -period) if isinstance(self.centres, slice) else self.inner
         ]
@@ -220,7 +282,7 @@ class Frame:
         if not rows.counts.all():
             targets, kept = targets.only(np.flatnonzero(rows.counts))
             rows, places = Points.from_counts(rows.x, rows.counts[rows.counts > 0]), places[kept]
-        moves = self.phase_source[seen], (places, len(self.padded.x))
+        moves = (self.grid, self.padded), self.phase_source[seen], places, season.period
         if season.seasonal is None:
             mean = replace(self.method, kernel=KERNELS["uniform"], degree=0)
             return Filter(Smoother(rows, mean, Nearest(rows.counts)), targets, *moves)
@@ -231,4 +293,4 @@ class Frame:
         seen = None if observed.all() else np.flatnonzero(observed)
         rows = self.grid if seen is None else self.grid.subset(seen)
         method = replace(self.method, degree=self.season.trend_degree)
-        return Filter.loess(rows, self.grid, method, self.season.trend, seen)
+        return Filter.loess(rows, self.grid, method, self.season.trend, (self.grid,) * 2, seen)

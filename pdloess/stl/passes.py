@@ -44,12 +44,15 @@ class Decomposer:
     def __call__(self, rows: Array, settings: Settings) -> tuple[Array, Array, Array | None]:
         """Trend, seasonal part and robustness weights on the slots, given values at the rows."""
         y = means = self.sampling.to_slots(rows)
-        trend, weights, rounds = np.zeros_like(y), None, min(settings.rounds, MAX_ROUNDS)
-        rest = np.empty_like(y)
+        trend, weights, rounds = (
+            np.broadcast_to(0.0, y.shape),
+            None,
+            min(settings.rounds, MAX_ROUNDS),
+        )
         for done in range(rounds + 1):
             for passed in range(min(settings.passes, MAX_PASSES)):
-                seasonal = self._seasonal(np.subtract(y, trend, out=rest), weights)
-                trend, previous = self._trend(np.subtract(y, seasonal, out=rest), weights), trend
+                seasonal = self._seasonal(y, trend, weights)
+                trend, previous = self._trend(y, seasonal, weights), trend
                 y = self.sampling.centred(means, trend, seasonal)
                 if passed > 5 and self._has_settled(y, trend - previous):
                     break
@@ -66,10 +69,10 @@ class Decomposer:
         moved, size = (np.fmax.reduceat(np.abs(a), starts, axis=-1) for a in (change, y))
         return bool((moved <= 1e-14 * size).all())
 
-    def _seasonal(self, detrended: Array, weights: Array | None) -> Array:
-        cycle = self.cycle(detrended, weights)
+    def _seasonal(self, y: Array, trend: Array, weights: Array | None) -> Array:
+        cycle = self.cycle(y, trend, weights)
         if not self.whole or (weights is not None and np.isnan(cycle).any()):
-            self._mend_cycle(cycle, np.where(self.sampling.observed, detrended, np.nan))
+            self._mend_cycle(cycle, np.where(self.sampling.observed, y - trend, np.nan))
         return self.frame.without_low_pass(cycle)
 
     def _mend_cycle(self, cycle: Array, detrended: Array) -> None:
@@ -83,10 +86,10 @@ class Decomposer:
             cycle[ends] = cycle[ends + inwards]
         _interpolate(cycle, padded)
 
-    def _trend(self, adjusted: Array, weights: Array | None) -> Array:
-        trend = self.trend(adjusted, weights)
+    def _trend(self, y: Array, seasonal: Array, weights: Array | None) -> Array:
+        trend = self.trend(y, seasonal, weights)
         if weights is not None and (weightless := np.isnan(trend)).any():
-            np.copyto(trend, adjusted, where=weightless & self.sampling.observed)
+            np.copyto(trend, y - seasonal, where=weightless & self.sampling.observed)
             _interpolate(trend, self.frame.grid)
         return trend
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..engine import scratch
+from ..engine.rowwise import Each, Most, Row, rowwise
 from ..engine.segments import Array, Points
 from ..fitting.layout import Slots
 from .grid import Grid
@@ -63,21 +64,24 @@ class Reader:
 
     def __init__(self, sampling: Sampling, rows: Slots, slots: Array) -> None:
         grid, each, self.period = sampling.grid, rows.points.each, sampling.grid.period
-        start, last = each(sampling.slots.starts), each(sampling.slots.counts - 1)
-        step = (slots - each(sampling.first)).astype(np.int64)
-        nearest = np.clip(step, 0, last)
-        self.index = start + nearest
+        own = sampling.slots
+        index, beyond, furthest = _nearest(
+            rows.points, slots, sampling.first, own.starts, own.counts
+        )
+        self.index = index.astype(np.int64)
         #: The rows that lie beyond their series' slots, and the nearest slots of their phase.
-        self.outside = np.flatnonzero(step != nearest)
-        beyond = (step - nearest)[self.outside]
-        self.repeated = self.index[self.outside] - np.sign(beyond) * (-np.abs(beyond) % self.period)
+        self.outside = np.flatnonzero(beyond) if furthest.any() else np.zeros(0, np.int64)
+        steps = beyond[self.outside].astype(np.int64)
+        self.repeated = self.index[self.outside] - np.sign(steps) * (-np.abs(steps) % self.period)
         self.offset = None
         if grid.offsets is not None:
-            offset = rows.take(grid.offsets)
+            offset, nearest = rows.take(grid.offsets), self.index - each(own.starts)
             # At an end, the line from the inner neighbour goes on.
-            side = np.where((nearest == 0) | ((offset > 0) & (nearest < last)), 1, -1)
-            self.neighbour, self.offset = self.index + side, offset * side * (step == nearest)
-        complete = len(step) == sampling.slots.offsets[-1] and self.offset is None
+            side = np.where(
+                (nearest == 0) | ((offset > 0) & (nearest < each(own.counts - 1))), 1, -1
+            )
+            self.neighbour, self.offset = self.index + side, offset * side * (beyond == 0)
+        complete = len(index) == own.offsets[-1] and self.offset is None
         self.is_identity = complete and bool((self.index[1:] > self.index[:-1]).all())
 
     def __call__(self, values: Array, repeat: bool = False) -> Array:
@@ -90,6 +94,13 @@ class Reader:
         if repeat:
             found[..., self.outside] = values[..., self.repeated]
         return found
+
+
+@rowwise
+def _nearest(slots: Row, first: Each, start: Each, count: Each) -> tuple[Row, Row, Most]:
+    """The nearest of each series' own slots, and how far beyond that a row lies."""
+    nearest = np.minimum(np.maximum(slots - first, 0.0), count - 1)
+    return start + nearest, slots - first - nearest, abs(slots - first - nearest)
 
 
 def _matrix(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:

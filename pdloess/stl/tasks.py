@@ -20,9 +20,6 @@ from .passes import Decomposer, Settings
 from .passes import decompose as stl
 from .sampling import Sampling
 
-#: Values in a batch with gaps, whose many tables should stay in the cache.
-_SIZE = 2**17
-
 
 def decompose(
     problem: Problem,
@@ -117,7 +114,7 @@ class _Task:
         _, which, counts = np.unique(kinds, return_inverse=True, return_counts=True)
         kinds = np.where((counts[which] < 48) & (kinds != -2), -1, kinds)
         for kind in np.unique(kinds[kinds != -2]):
-            problem.for_each(self.ragged, np.flatnonzero(kinds == kind), size=_SIZE)
+            problem.for_each(self.ragged, np.flatnonzero(kinds == kind))
         return None
 
     def _prepare(

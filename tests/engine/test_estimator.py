@@ -162,7 +162,7 @@ def test_refits_of_long_windows_use_panels(monkeypatch):
     x, y = sample(20_000, "clustered")
     with pdloess.set_options(engine="numba"):
         pdloess.smooth(y, x=x, span=0.3)
-    assert built[0].table[:, panels.SOUND].mean() > 0.8
+    assert built[0].table[: built[0].levels[-1], panels.SOUND].mean() > 0.8
 
 
 @pytest.mark.parametrize("degree", range(4))

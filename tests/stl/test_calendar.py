@@ -22,7 +22,7 @@ def rms(values):
 
 
 @pytest.mark.parametrize("options", [{"seasonal": "periodic"}, {}, {"robust": True}])
-def test_weeks_do_not_drift(options, route):
+def test_weeks_do_not_drift(options, stl_route):
     weeks = pd.date_range("1980", "2020", freq="W")
     wave = 10 * np.sin(2 * np.pi * year_phase(weeks))
     parts = pd.Series(wave + 50, weeks).loess.decompose(period="1 year", **options)
@@ -64,7 +64,7 @@ def test_several_periods_keep_their_own_calendars():
 
 
 @pytest.mark.parametrize("weeks", [(10, 11), (0, 1), (3, 30), (38, 39)])
-def test_a_rare_phase_stays_near_the_data(weeks, route):
+def test_a_rare_phase_stays_near_the_data(weeks, stl_route):
     y = np.where(np.arange(280) % 7 == 3, np.nan, 80.0)
     y[7 * np.array(weeks) + 3] = 85, 75
     parts = pdloess.decompose(y, period=7)
@@ -181,7 +181,7 @@ def test_groups_start_when_they_like():
 
 
 @pytest.mark.parametrize("freq", ["W", "D"])
-@pytest.mark.parametrize("route", ["shared", "refit"])
+@pytest.mark.parametrize("route", ["shared", "refit", "comb"])
 def test_a_cube_on_the_calendar_equals_its_cells(freq, route, rng):
     time = pd.date_range("2003", "2007", freq=freq).delete([40, 41])
     da = xr.DataArray(rng.normal(size=(len(time), 130)), {"t": time}, ("t", "cell"))

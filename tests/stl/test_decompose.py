@@ -34,7 +34,7 @@ def agree(ours, theirs):
         (9000, 6, {}),
     ],
 )
-def test_agrees_with_statsmodels(n, period, options, route):
+def test_agrees_with_statsmodels(n, period, options, stl_route):
     y = signal(n, period)
     theirs = STL(y, period, **{k.replace("degree", "deg"): v for k, v in options.items()}).fit()
     ours = pdloess.decompose(y, period=period, **options)
@@ -116,7 +116,7 @@ def test_quarters_are_inferred():
 
 
 @pytest.mark.parametrize("options", [{}, {"robust": True}, {"seasonal": "periodic"}])
-def test_gaps_are_filled_and_an_unseen_phase_spoils_nothing(options, route, rng):
+def test_gaps_are_filled_and_an_unseen_phase_spoils_nothing(options, stl_route, rng):
     t = np.arange(240)
     truth = t / 50 + np.sin(2 * np.pi * t / 12)
     y = truth + rng.normal(0, 0.05, 240)

@@ -29,7 +29,7 @@ from .windows import Windows
 
 #: The widest block, in units of h. Each block sums its rows afresh, but in a wider one the kernel's
 #: expansion cancels more. That of a variance is squared, and so cancels sooner.
-BLOCK_WIDTH, VARIANCE_BLOCK_WIDTH = 0.8, 0.4
+BLOCK_WIDTH, VARIANCE_BLOCK_WIDTH = 0.75, 0.4
 _EPSILON = float(np.finfo(float).eps)
 
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, islice
 
-from ..polynomials import powers
+from ..polynomials import Polynomial, combine, powers
 from ..simd.lanes import (
     LOOKAHEAD,
     WIDTH,
@@ -209,9 +209,10 @@ def _window_sums(
     kernels = variant.kernel, variant.kernel.squared()
     single, squared = (kernel.expand(slope, -(t0 * slope)) for kernel in kernels)
 
-    sums = WindowSums._make([0.0] * count for count in WindowSums.counts(variant))
+    counts = WindowSums.counts(variant)
+    parts: list[list[Polynomial]] = [[[0.0] * count for count in counts] for _ in range(2)]
     for number, vector in enumerate(_vectors(variant)):
-        for part in range(2):
+        for part, sums in enumerate(parts):
             starts = [(2 * lane + part) * size + number * WIDTH for lane in range(WIDTH)]
             by_target = [memory.load(halves + start) for start in starts]
             for (channel, m), value in zip(vector, transpose(by_target)):
@@ -219,7 +220,7 @@ def _window_sums(
                 for j in range(len(sums[channel])):
                     if 0 <= m - j < len(coefficients):
                         sums[channel][j] += coefficients[m - j] * value
-                mass = (sums.mass, [], sums.noise_mass)[channel]
+                mass = (sums[3], [], sums[4])[channel]
                 if part == m % 2 == 0 and m // 2 < len(mass):
                     mass[m // 2] = value
-    return sums
+    return WindowSums._make(combine((1.0, 1.0), pair) for pair in zip(*parts))

@@ -16,7 +16,7 @@ import numpy as np
 from .. import threads
 from ..polynomials import Value, dot
 from ..segments import Array, offsets_of, slices
-from ..simd.jit import entry, frozen, step
+from ..simd.jit import entry, frozen, inlined, step
 from ..simd.lanes import WIDTH, Constant, Index, Lanes, Memory, Sum, loop, totals, traced, where
 from ..terms import Rows, Variant
 from .moments import channel_sizes
@@ -34,8 +34,6 @@ _LEAST_PIVOT = 1e-3
 _SLICE = 2**11
 #: How far the edges of the windows that share a pass may differ, in rows.
 _SLACK = 128
-#: The most points that are compressed at once: a leaf's rows, or the nodes of two panels.
-_POINTS = 80
 
 
 class Panels(NamedTuple):
@@ -54,20 +52,25 @@ def field(variant: Variant, number: int) -> int:
     return HEADER + number * -(-node_count(variant) // WIDTH) * WIDTH
 
 
-def build_for(rows: Rows, windows: Windows, variant: Variant, workers: int | None) -> Panels:
-    """The tree, or none if it would not pay: it costs as much as reading every row a few times."""
+def build_for(
+    rows: Rows, windows: Windows, variant: Variant, workers: int | None, spare: int = 0
+) -> Panels:
+    """The tree, or none if it would not pay: it costs as much as reading every row a few times.
+
+    The table ends with room for `spare` more panels.
+    """
     widths = windows.hi - windows.lo
     if widths.max() <= 4 * LEAF or widths.sum(dtype=np.int64) <= 8 * len(rows.x):
         return Panels(np.empty((0, 0)), np.zeros(1, np.int64))
     counts = [len(rows.x) >> bits for bits in range(LEAF_BITS, len(rows.x).bit_length())]
     levels = offsets_of(np.array(counts, np.int64))
-    panels = Panels(np.empty((levels[-1], field(variant, NOISE + variant.variance))), levels)
+    panels = Panels(
+        np.empty((levels[-1] + spare, field(variant, NOISE + variant.variance))), levels
+    )
     compiled, rows = _build_for(variant), frozen(rows)
     for level, count in enumerate(counts):
         jobs = [(level, part.start, part.stop) for part in slices(count, _SLICE)]
-        threads.run(
-            lambda job: compiled(rows, panels, *job, np.empty((NOISE + 1, _POINTS))), jobs, workers
-        )
+        threads.run(lambda job: compiled(rows, panels, *job, new_source(1, variant)), jobs, workers)
     return panels
 
 
@@ -98,7 +101,7 @@ def _compress(
         sums = [Sum() for _ in range(size)]
         with loop(0, count, WIDTH) as point:
             t = source.load(point, count - point) * scale
-            term = source.load(point + channel * _POINTS, count - point)
+            term = source.load(point + channel * source.row_length, count - point)
             for total, value in zip(sums, _chebyshev(t, size)):
                 total.add(term * value)
         moments = [
@@ -125,74 +128,125 @@ def _least_pivot(moments: list[Lanes], terms: int) -> Lanes:
     return least
 
 
-@step
-def _copy_rows(rows: Rows, start: int, centre: float, source: Array) -> tuple[float, float]:
-    """Lay out a leaf's rows for `_compress`, and return their level and mass."""
-    x, y, weight, noise = rows
-    level = heaviest = mass = 0.0
-    for j in range(LEAF):
-        w = weight[(start + j) * (len(weight) > 1)]
-        source[OFFSET, j], source[WEIGHT, j] = x[start + j] - centre, w
-        source[NOISE, j] = noise[(start + j) * (len(noise) > 1)]
-        mass += w
-        if w > heaviest:
-            level, heaviest = y[start + j], w
-    for j in range(LEAF):
-        source[DEVIATION, j] = source[WEIGHT, j] * (y[start + j] - level)
-    return level, mass
+@traced
+def _copy_rows(
+    rows: Rows[Memory],
+    start: Index,
+    stop: Index,
+    centre: Lanes,
+    level: Lanes,
+    source: Memory,
+    at: Index,
+) -> None:
+    """Lay rows out for `_compress`, from point `at` on."""
+    with loop(start, stop, WIDTH) as row:
+        x, y, weight, noise = (values.load_or_only(row, stop - row) for values in rows)
+        for channel, value in enumerate((x - centre, weight, weight * (y - level), noise)):
+            source.store(source.row_length * channel + at + row - start, value)
 
 
-@step
-def _copy_children(
-    table: Array, first: int, nodes: int, run: int, centre: float, source: Array
-) -> tuple[float, float]:
-    """Lay out two panels' nodes for `_compress`, and return their level and mass."""
-    level = table[first + (table[first + 1, MASS] > table[first, MASS]), LEVEL]
-    for child in range(first, first + 2):
-        for node in range(nodes):
-            j = (child - first) * nodes + node
-            for channel in range((table.shape[1] - HEADER) // run):
-                source[channel, j] = table[child, HEADER + channel * run + node]
-            source[OFFSET, j] += table[child, CENTRE] - centre
-            source[DEVIATION, j] += source[WEIGHT, j] * (table[child, LEVEL] - level)
-    return level, table[first, MASS] + table[first + 1, MASS]
+@traced
+def _copy_nodes(
+    code: Constant,
+    table: Memory,
+    number: Index,
+    centre: Lanes,
+    level: Lanes,
+    source: Memory,
+    at: Index,
+) -> None:
+    """The same for the nodes of a panel."""
+    variant, panel = Variant.decode(code), number * table.row_length
+    for part in range(0, node_count(variant), WIDTH):
+        channels = range(NOISE + variant.variance)
+        values = [table.load(panel + field(variant, channel) + part) for channel in channels]
+        values[OFFSET] += table[panel + CENTRE] - centre
+        values[DEVIATION] += values[WEIGHT] * (table[panel + LEVEL] - level)
+        for channel, value in enumerate(values):
+            source.store(source.row_length * channel + at + part, value)
+
+
+@inlined
+def summarise(
+    code: int,
+    nodes: int,
+    rows: Rows,
+    panels: Panels,
+    start: int,
+    stop: int,
+    below: int,
+    panel: int,
+    source: Array,
+) -> None:
+    """Make `panel` stand for some rows, with the help of the tree's levels `below` that one."""
+    table, levels = panels
+    # A panel that straddles two series is never used, so its contents do not matter.
+    low, high = rows.x[start], rows.x[stop - 1]
+    centre, level, heaviest, mass, count = low / 2 + high / 2, 0.0, -1.0, 0.0, 0
+    for copying in range(2):  # the level must be known first
+        row = start
+        while row < stop:
+            leaf, height = row >> LEAF_BITS, -1
+            while height + 1 < below and row & ((LEAF << height + 1) - 1) == 0:
+                if row + (LEAF << height + 1) > stop:
+                    break
+                height += 1
+            if height >= 0:
+                part, end = levels[height] + (leaf >> height), row + (LEAF << height)
+                if copying:
+                    _copy_nodes(code, table, part, centre, level, source, count)
+                    count += nodes
+                else:
+                    mass += table[part, MASS]
+                    if table[part, MASS] > heaviest:
+                        level, heaviest = table[part, LEVEL], table[part, MASS]
+            else:
+                end = min((leaf + 1) << LEAF_BITS, stop)
+                if copying:
+                    _copy_rows(rows, row, end, centre, level, source, count)
+                    count += end - row
+                else:
+                    several = len(rows.weight) > 1
+                    for i in range(row, end if several else row + 1):
+                        weight = rows.weight[i * several] * (1 if several else end - row)
+                        mass += weight
+                        if weight > heaviest:
+                            level, heaviest = rows.y[i], weight
+            row = end
+    radius = max(high - centre, centre - low)
+    _compress(code, source, count, radius, table, panel * table.shape[1])
+    table[panel, CENTRE], table[panel, LEVEL], table[panel, MASS] = centre, level, mass
+    table[panel, RADIUS] = radius
+    if low == high or mass == 0:
+        table[panel, SOUND] = 1.0
+
+
+def new_source(levels: int, variant: Variant) -> Array:
+    """Room for the most points that `summarise` lays out."""
+    return np.empty((NOISE + 1, 2 * (LEAF + levels * node_count(variant)) + WIDTH))
 
 
 @cache
 def _build_for(variant: Variant) -> Callable[..., Any]:
-    code, nodes, run = variant.code, node_count(variant), field(variant, 1) - HEADER
+    code, nodes = variant.code, node_count(variant)
 
     def build(rows: Rows, panels: Panels, level: int, start: int, stop: int, source: Array) -> None:
-        table, levels = panels
         for number in range(start, stop):
-            row, panel = number * LEAF << level, levels[level] + number
-            # A panel that straddles two series is never used, so its contents do not matter.
-            low, high = rows.x[row], rows.x[row + (LEAF << level) - 1]
-            centre = low / 2 + high / 2
-            if level == 0:
-                y, mass = _copy_rows(rows, row, centre, source)
-            else:
-                child = levels[level - 1] + 2 * number
-                y, mass = _copy_children(table, child, nodes, run, centre, source)
-            count = 2 * nodes if level else LEAF
-            radius = max(high - centre, centre - low)
-            _compress(code, source, count, radius, table, panel * table.shape[1])
-            table[panel, CENTRE], table[panel, LEVEL], table[panel, MASS] = centre, y, mass
-            table[panel, RADIUS] = radius
-            if low == high or mass == 0:
-                table[panel, SOUND] = 1.0
+            row, panel = number * LEAF << level, panels.levels[level] + number
+            summarise(code, nodes, rows, panels, row, row + (LEAF << level), level, panel, source)
 
     return entry(build, code)
 
 
 @step
-def group_end(windows: Windows, first: int, stop: int) -> int:
+def group_end(windows: Windows, first: int, stop: int, most: int = WIDTH) -> int:
+    """The end of a run of up to `most` targets whose windows are much the same."""
     lo, mid, hi = windows.lo, windows.mid, windows.hi
-    for i in range(first + 1, min(first + WIDTH, stop)):
+    for i in range(first + 1, min(first + most, stop)):
         moved = lo[i] - lo[first] + mid[i] - mid[first] + hi[i] - hi[first]
-        if moved > _SLACK or lo[i] < lo[i - 1] or mid[i] < mid[i - 1] or hi[i] < hi[i - 1]:
+        if moved > _SLACK + most or lo[i] < lo[i - 1] or mid[i] < mid[i - 1] or hi[i] < hi[i - 1]:
             return i
-    return min(first + WIDTH, stop)
+    return min(first + most, stop)
 
 
 @step

@@ -12,8 +12,22 @@ from .. import scratch, threads
 from ..polynomials import Polynomial, Value, dot, next_orthogonal
 from ..segments import Array, slices
 from ..simd.jit import entry, frozen
-from ..simd.lanes import WIDTH, Constant, Index, Lanes, Mask, Memory, Sum, loop, traced, where
+from ..simd.lanes import (
+    WIDTH,
+    Constant,
+    Index,
+    Lanes,
+    Mask,
+    Memory,
+    Sum,
+    loop,
+    traced,
+    transpose,
+    when,
+    where,
+)
 from ..terms import Local, Rows, Variant, reciprocal
+from . import merging
 from . import panels as tree
 from .panels import Panels
 from .results import Estimate, Targets
@@ -27,28 +41,50 @@ _SHORT = 48
 def refit(
     rows: Rows, windows: Windows, variant: Variant, deriv: int, out: Local, workers: int | None
 ) -> None:
-    widths = windows.hi - windows.lo
-    panels = tree.build_for(rows, windows, variant, workers)
-    compiled, inputs = _refit_for(variant), (frozen(rows), panels, frozen(windows))
+    jobs = list(enumerate(slices(len(windows.x0), _SLICE)))
+    panels = tree.build_for(rows, windows, variant, workers, merging.PANELS * len(jobs))
+    # Merging takes a second longer to compile.
+    merges = len(panels.table) > 0 and len(windows.x0) > _SLICE
+    compiled, inputs = _refit_for(variant, merges), (frozen(rows), panels, frozen(windows))
 
-    def refit_slice(part: slice) -> None:
+    def refit_slice(job: tuple[int, slice]) -> None:
+        number, part = job
         ranges, chosen = np.empty((2, 2 * len(panels.table) + 2), np.int64)
-        points = scratch.empty(_SHORT * len(_Point._fields) * WIDTH, aligned=True)
-        compiled(*inputs, part.start, part.stop, deriv, out, ranges, chosen, points)
+        points = scratch.empty(_SHORT * len(rows) * WIDTH, aligned=True)
+        room = (
+            tree.new_source(len(panels.levels), variant),
+            panels.levels[-1] + number * merging.PANELS,
+        )
+        compiled(*inputs, part.start, part.stop, deriv, out, ranges, chosen, points, *room)
 
-    threads.run(refit_slice, slices(len(widths), _SLICE), workers)
+    threads.run(refit_slice, jobs, workers)
 
 
 class _Point(NamedTuple):
     """A row or a panel's node, as each of eight targets sees it."""
 
     t: Lanes
-    kernel_weight: Lanes
+    #: With the kernel's weight K in it.
     weight: Lanes
     level: Lanes
     #: ``weight * (y - level)``
     deviation: Value
+    #: With ``K ** 2`` in it.
     noise: Value
+
+    @classmethod
+    def weighed(cls, t: Lanes, k: Lanes, *fields: Value) -> _Point:
+        weight, level, deviation, noise = fields
+        return cls(t, k * weight, level, k * deviation, k * noise * k)
+
+
+def _by_lane(values: Memory, starts: list[Index]) -> list[Lanes]:
+    """Eight rows from each of the `starts`, which become lanes; or the one value for all."""
+    found = [Sum(values[0]) for _ in range(WIDTH)]
+    with when(values.size - 1):
+        for row, lanes in zip(found, transpose([values.load(i, values.size - i) for i in starts])):
+            row.set(lanes)
+    return [row.value for row in found]
 
 
 @traced
@@ -73,17 +109,20 @@ def _orthogonalise(
 
     def row_point(inside: Mask, x: Lanes, y: Lanes, weight: Lanes, noise: Lanes) -> _Point:
         t = where(inside, (x - x0) * scale, 0.0)
-        return _Point(t, where(inside, variant.kernel(abs(t) * sloped), 0.0), weight, y, 0.0, noise)
+        k = where(inside, variant.kernel(abs(t) * sloped), 0.0)
+        return _Point.weighed(t, k, weight, y, 0.0, noise)
 
     def place(j: Index, field: int) -> Index:
-        return (j * len(_Point._fields) + field) * WIDTH
+        return (j * len(rows) + field) * WIDTH
 
     starts = [windows.lo.index(first + (count - 1).at_most(lane)) for lane in range(WIDTH)]
-    with loop(0, point_count) as number:
+    with loop(0, point_count, WIDTH) as number:
         own = [(start + number).at_most(rows.x.size - 1) for start in starts]
-        point = row_point(lo + number < hi, *(values.gather_or_only(own) for values in rows))
-        for field, value in enumerate(point):
-            points.store(place(number, field), value)
+        squares = [_by_lane(values, own) for values in rows[: 3 + variant.variance]]
+        for j, fields in enumerate(zip(*squares, *[[0.0] * WIDTH] * (not variant.variance))):
+            t, weight, level, _, noise = row_point(hi - lo - number > j, *fields)
+            for field, value in enumerate((t, weight, level, noise)[: 3 + variant.variance]):
+                points.store(place(number + j, field), value)
 
     def total(terms: Callable[[_Point], list[Lanes]], number: int) -> list[Lanes]:
         sums = [Sum() for _ in range(number)]
@@ -93,12 +132,15 @@ def _orthogonalise(
                 running.add(term)
 
         with loop(0, point_count) as j:
-            point = _Point._make(
-                points.load(place(j, field)) for field in range(len(_Point._fields))
-            )
-            add(point._replace(deviation=0.0))
-        with loop(0, range_count) as j, loop(ranges.index(2 * j), ranges.index(2 * j + 1)) as row:
-            add(row_point((lo <= row) & (hi > row), *(values.item_or_only(row) for values in rows)))
+            t, weight, level, noise = (points.load(place(j, field)) for field in range(len(rows)))
+            add(_Point(t, weight, level, 0.0, noise))
+        with loop(0, range_count) as j:
+            counter = Sum(ranges.index(2 * j))  # converting each row's number would be slower
+            with loop(ranges.index(2 * j), ranges.index(2 * j + 1)) as row:
+                inside = (lo <= counter.value) & (hi > counter.value)
+                others = (values.item_or_only(row) for values in rows[2:])
+                add(row_point(inside, rows.x[row], rows.y[row], *others))
+                counter.add(1.0)
         with loop(0, panel_count) as j:
             panel = panels.index(j) * table.row_length
             centre, level = table[panel + tree.CENTRE] - x0, table[panel + tree.LEVEL]
@@ -109,7 +151,7 @@ def _orthogonalise(
                 )
                 t = (centre + offset) * scale
                 k = Lanes.of(variant.kernel(abs(t) * sloped))
-                add(_Point(t, k, weight, level, deviation, sum(noises)))
+                add(_Point.weighed(t, k, weight, level, deviation, sum(noises)))
         return [running.value for running in sums]
 
     centres: list[Lanes] = []
@@ -125,12 +167,12 @@ def _orthogonalise(
     def newest_term(point: _Point) -> list[Lanes]:
         values = basis_at(point.t)
         q = values[-1]
-        norm = point.kernel_weight * q * point.weight * q
+        norm = point.weight * q * q
         # Projecting what the lower terms leave, not y itself, keeps a short column accurate.
         rest = point.level
         for coefficient, value in zip(coefficients, values):
             rest = rest - coefficient * value
-        y = point.kernel_weight * (point.weight * rest + point.deviation)
+        y = point.weight * rest + point.deviation
         return [norm, norm * point.t, y * q, y]
 
     basis: list[Polynomial] = [[1.0]]
@@ -152,7 +194,7 @@ def _orthogonalise(
     estimate = Estimate(targets, basis, norms, inverses, scale, deriv)
 
     def squared_share(point: _Point) -> list[Lanes]:
-        share = point.kernel_weight * dot(estimate.gains, basis_at(point.t))
+        share = dot(estimate.gains, basis_at(point.t))
         return [share * point.noise * share]
 
     variance = total(squared_share, 1)[0] if variant.variance else None
@@ -160,8 +202,8 @@ def _orthogonalise(
 
 
 @cache
-def _refit_for(variant: Variant) -> Callable[..., Any]:
-    code = variant.code
+def _refit_for(variant: Variant, merges: bool) -> Callable[..., Any]:
+    code, nodes = variant.code, tree.node_count(variant)
 
     def refit(
         rows: Rows,
@@ -174,18 +216,42 @@ def _refit_for(variant: Variant) -> Callable[..., Any]:
         ranges: Array,
         chosen: Array,
         points: Array,
+        source: Array,
+        spare: int,
     ) -> None:
+        covered = retry = range_count = panel_count = widest = 0
         while start < stop:
-            end, widest, range_count, panel_count = min(start + WIDTH, stop), 0, 0, 0
-            for i in range(start, end):
-                widest = max(widest, windows.hi[i] - windows.lo[i])
+            if start >= covered:
+                covered, widest, range_count, panel_count = min(start + WIDTH, stop), 0, 0, 0
+                for i in range(start, covered):
+                    widest = max(widest, windows.hi[i] - windows.lo[i])
             if widest > _SHORT:
-                end, widest = tree.group_end(windows, start, stop), 0
-                range_count, panel_count = tree.cover(
-                    panels, windows, start, end - 1, np.inf, ranges, chosen
-                )
+                widest = 0
+                covered = tree.group_end(windows, start, stop, merging.TARGETS)
+                range_count = -1
+                if merges and covered - start >= merging.TARGETS // 2 and start >= retry:
+                    range_count, panel_count = merging.cover(
+                        code,
+                        nodes,
+                        rows,
+                        panels,
+                        windows,
+                        start,
+                        covered - 1,
+                        spare,
+                        ranges,
+                        chosen,
+                        source,
+                    )
+                    retry = start if range_count >= 0 else start + 8 * merging.TARGETS
+                if range_count < 0:
+                    covered = min(covered, start + WIDTH)
+                    range_count, panel_count = tree.cover(
+                        panels, windows, start, covered - 1, np.inf, ranges, chosen
+                    )
+            end = min(start + WIDTH, covered)
             cover = ranges, range_count, chosen, panel_count, points, widest
             _orthogonalise(code, rows, panels.table, cover, windows, start, end - start, deriv, out)
             start = end
 
-    return entry(refit, code)
+    return entry(refit, code + 10**5 * merges)

@@ -11,9 +11,11 @@ Where windows are short, or the dot product would cancel, the plan holds each ro
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .. import scratch
 from ..caching import cached
 from ..kernels import PolynomialKernel
 from ..polynomials import combine, dot, powers, product, shifted
@@ -29,10 +31,34 @@ from .sweep import sweep
 from .views import all_cells, memory_order, per_series, view_of
 from .windows import Windows
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 #: Up to this many rows, weighing each is quicker than three sets of power sums.
 _DENSE_WINDOW = 40
 #: The most explicit weights held at once.
 _DENSE_SHARES = 2**22
+
+
+class Band:
+    """A sparse matrix with short rows that add up to 0, to apply to many complete series."""
+
+    def __init__(self, matrix: csr_array, workers: int | None) -> None:
+        matrix, self.workers = matrix.sorted_indices(), workers
+        lo, last = matrix.indices[matrix.indptr[:-1]], matrix.indices[matrix.indptr[1:] - 1]
+        offsets = offsets_of(last + 1 - lo)
+        shares = np.zeros(offsets[-1])
+        shares[np.repeat(offsets[:-1] - lo, np.diff(matrix.indptr)) + matrix.indices] = matrix.data
+        self.plan = strips.Sweep.empty(), strips.Dense(lo.astype(np.int32), offsets, shares)
+
+    def __call__(self, y: Array) -> Array:
+        """``y @ matrix.T``"""
+        out, cells = scratch.like(y, len(self.plan[1].lo)), [np.arange(len(y))]
+        source, sink = (view_of(a, cells, np.arange(a.shape[1])) for a in (y, out))
+        strips.smooth(
+            source, y.shape[1], sink, self.plan, np.zeros(0, np.int64), False, self.workers
+        )
+        return out
 
 
 class SharedSmoother:

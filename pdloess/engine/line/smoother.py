@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,6 +17,8 @@ from . import cycles, direct
 from .windows import Nearest, Radius, Window, Windows, search
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from .shared import SharedSmoother
 
 _ONE = np.ones(1)
@@ -94,7 +95,8 @@ class Smoother:
         method, noise = self.method, None
         if not len(windows.x0):
             return Local.empty(0, method.degree, wanted)
-        if windows.alike > 1 and weight is None and variance is None and any(wanted[1:]):
+        more = wanted.variance or wanted.polynomial
+        if more and windows.alike > 1 and weight is None and variance is None:
             return self._fit_alike(windows, y, wanted)
         if wanted.variance and weight is not None:
             noise = weight * (weight if variance is None else weight * variance)
@@ -102,9 +104,7 @@ class Smoother:
             noise = variance
         rows = Rows(self.unrolled.x, *map(self.unroll, (y, weight, noise)))
         alike = windows.alike
-        route = method.route(
-            len(y), _widest(windows), alike=alike, more=wanted.variance or wanted.polynomial
-        )
+        route = method.route(len(y), _widest(windows), alike=alike, more=more)
         if route in (Route.DIRECT, Route.REFIT):
             return self._orthogonalise(route, rows, windows, wanted)
 
@@ -115,9 +115,10 @@ class Smoother:
             trusted = stack.sweep_stack(rows, windows.first(), alike, variant, wanted.deriv, out)
         else:
             trusted = sweep.sweep(rows, windows, variant, wanted.deriv, out, method.workers)
-        if not trusted.any():
+        doubtful = len(trusted) - np.count_nonzero(trusted)
+        if doubtful > 0.9 * len(trusted):  # picking them out would cost more than it saves
             return self._orthogonalise(Route.REFIT, rows, windows, wanted)
-        if not trusted.all():
+        if doubtful:
             index = np.flatnonzero(~trusted)
             out.put(index, self._orthogonalise(Route.REFIT, rows, windows.take(index), wanted))
         return out
@@ -158,28 +159,11 @@ class Smoother:
         route = self.method.route(rows, 0, alike=series, same_weights=True, dense=dense)
         return shared if route is Route.SHARED else None
 
-    def operator(self, windows: Windows) -> Callable[[Array], Array]:
-        """The unweighted estimates as a function of y, for well-spread rows and repeated use."""
-        route = self.method.route(
-            len(self.rows.x), _widest(windows), alike=windows.alike, repeated=True
-        )
-        if route is not Route.WEIGH:
-            return lambda y: self.fit(windows, y, None, Wanted()).value
-        from .weigh import weigh
-
-        g = self.fit(windows, self.rows.x, None, Wanted(polynomial=True)).polynomial
-        variant, none = self.variant(Wanted()), np.zeros(0, np.int64)
-
-        def apply(y: Array) -> Array:
-            rows, out = Rows(self.unrolled.x, self.unroll(y), _ONE, _ONE), scratch.empty(g.shape[1])
-            weigh(rows, windows, g, variant, none, out, self.method.workers)
-            return out
-
-        return apply
-
     def shares(self, windows: Windows, weight: Array | None, deriv: int) -> Array:
         """The share of each of a window's rows in its estimate, for all windows end to end."""
         method, rows = self.method, Rows(self.unrolled.x, _ONE, self.unroll(weight), _ONE)
+        if windows.alike > 1 and weight is None:
+            return scratch.tile(self._first.shares(windows.first(), None, deriv), windows.alike)
         widths = windows.hi - windows.lo
         if not len(widths) or method.route(len(rows.x), 0) is Route.DIRECT:
             return direct.operator(rows, windows, method, deriv)
@@ -195,6 +179,14 @@ class Smoother:
             exact = direct.operator(rows, windows.take(doubtful), method, deriv)
             shares[ranges(offsets[doubtful], widths[doubtful])] = exact
         return shares
+
+    def matrix(self, windows: Windows) -> csr_array:
+        """The unweighted estimates as a sparse matrix."""
+        from scipy.sparse import csr_array
+
+        entries = self.shares(windows, None, 0), self.members(windows)
+        shape = len(windows.x0), len(self.rows.x)
+        return csr_array((*entries, offsets_of(windows.hi - windows.lo)), shape)
 
     def without(self, windows: Windows, y: Array, weight: Array | None, rows: Array) -> Array:
         """The estimates with one of the `rows` left out of each window."""

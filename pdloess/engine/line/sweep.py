@@ -26,7 +26,7 @@ import numpy as np
 
 from .. import threads
 from ..scratch import empty
-from ..segments import Array, slices
+from ..segments import Array, even_slices
 from ..simd.jit import entry, frozen, step
 from ..simd.lanes import WIDTH
 from ..terms import Local, Rows, Variant
@@ -56,8 +56,6 @@ def sweep(
     sample = slice(None, None, 1024)
     widest = int((windows.hi[sample] - windows.lo[sample]).max())
     size = max(_SLICE, min(widest // 3, count // 8))
-    pairs = -(-count // (2 * size))
-    parts = slices(count, size if count <= size else -(-count // (2 * pairs)))
 
     def sweep_slice(part: slice) -> None:
         start, room = part.start, 16 + 3 * (part.stop - part.start) // (2 * _TILE_ROWS)
@@ -66,7 +64,7 @@ def sweep(
             memory = empty(_places(variant)[-1] + room * record_size(variant), aligned=True)
             start, room = compiled(*inputs, start, part.stop, deriv, out, trusted, tiles, memory)
 
-    threads.run(sweep_slice, parts, workers)
+    threads.run(sweep_slice, even_slices(count, size), workers)
     return trusted
 
 

@@ -30,7 +30,7 @@ from .lanes import (
 )
 
 _formulas: dict[int, Formula] = {}
-_REDUCTIONS = {"total": (np.add, 0.0), "most": (np.maximum, -np.inf)}
+_REDUCTIONS: dict[str, tuple[Any, float]] = {"total": (np.add, 0.0), "most": (np.maximum, -np.inf)}
 
 
 def evaluate(formula: Formula, points: Points, arguments: Sequence[Array | float]) -> list[Array]:
@@ -64,7 +64,8 @@ def _apply(
         start, stop = offsets.index(series), offsets.index(series + 1)
         running = [Sum(_REDUCTIONS.get(kind, (None, 0.0))[1]) for kind in gives]
         with loop(start, stop, WIDTH) as row:
-            count, given, values = stop - row, iter(inputs), []
+            count, given = stop - row, iter(inputs)
+            values: list[Any] = []
             before = Lanes.of(np.arange(0.0, WIDTH)) + (row - start)
             after = Lanes.of(stop - start - 1) - before
 

@@ -181,7 +181,8 @@ class Lanes:
             numbers = (a.item() if isinstance(a, np.generic) else a for a in operands)
             return _OPERATORS[function](*numbers)
         a, b = map(Lanes.of, operands)
-        return where(a.equals(a), {np.maximum: maximum, np.minimum: minimum}[function](a, b), a)
+        choose = {"maximum": maximum, "minimum": minimum}[function.__name__]
+        return where(a.equals(a), choose(a, b), a)  # NaN wins, as in NumPy
 
     def floor(self) -> Lanes:
         return Lanes(_call(f"llvm.floor.v{WIDTH}f64", _VECTOR, self.ir))

@@ -1,0 +1,134 @@
+"""Short windows on a grid of whole steps, with holes, as STL has them. Lanes are targets.
+
+Neighbouring targets find their rows at d steps side by side in memory, whatever their h, and d and
+-d have the same kernel weight. So nothing is gathered, and a row costs a few operations.
+
+The normal equations are solved as they stand. That is safe under STL's rule that a slope needs a
+spread of a thousandth of the series, which keeps their condition number below about 10 ** 6.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, reduce
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from .. import scratch, threads
+from ..polynomials import dot, orthogonal_basis, powers
+from ..segments import Array, Field, even_slices
+from ..simd.jit import entry, frozen
+from ..simd.lanes import (
+    LOOKAHEAD,
+    WIDTH,
+    Constant,
+    Index,
+    Lanes,
+    Mask,
+    Memory,
+    Sum,
+    loop,
+    maximum,
+    minimum,
+    traced,
+    where,
+)
+from ..terms import Variant, select_terms
+
+_SLICE = 2**17
+
+
+class Comb(NamedTuple, Generic[Field]):
+    """The windows of some series, in the order of their results."""
+
+    #: Where each series starts among the values, and among the results.
+    sources: Field
+    results: Field
+    #: How many places a series' first result lies before its first value, and how many make a
+    #: step, which is no fewer.
+    lead: Any
+    stride: Any
+    #: A whole number of steps for each result; negative if the window is flat.
+    h: Field
+    least_sd: Field
+
+
+def fit(comb: Comb, weighted: Array, weight: Array, variant: Variant, workers: int | None) -> Array:
+    """The estimates, given the `weighted` values. Holes have weight 0."""
+    compiled, out = _kernel_for(variant), scratch.empty(len(comb.h))
+    inputs = frozen(comb), frozen(weighted), frozen(weight)
+
+    def fit_slice(part: slice) -> None:
+        series = int(comb.results.searchsorted(part.start, "right")) - 1
+        compiled(*inputs, series, part.start, part.stop, out)
+
+    threads.run(fit_slice, even_slices(len(out), _SLICE), workers)
+    return out
+
+
+@traced
+def _estimate(
+    code: Constant,
+    comb: Comb[Memory],
+    weighted: Memory,
+    weight: Memory,
+    series: Index,
+    first: Index,
+    count: Index,
+    out: Memory,
+) -> None:
+    kernel, degree, _ = Variant.decode(code)
+    start, stop = comb.sources.index(series), comb.sources.index(series + 1)
+    centre = start + first - comb.results.index(series) - comb.lead
+    for memory in (weighted, weight):
+        memory.prefetch(centre + LOOKAHEAD)
+    for memory in (comb.h, comb.least_sd, out):
+        memory.prefetch(first + LOOKAHEAD)
+    h = comb.h.load(first, count)
+    reach = where(h > 0.0, h - float(not kernel.closed), -h)
+    scale = where(h > 0.0, 1.0 / h, 0.0)
+    own = Lanes.of(np.arange(0.0, WIDTH)) + centre
+    left, right = (
+        minimum((room + 0.5) * (1.0 / Lanes.of(comb.stride)), reach)
+        for room in (own - start, Lanes.of(stop - 1) - own)
+    )
+    inside = Mask.first(count) & (Lanes.of(start) <= own) & (own < stop)
+
+    channels = {weight: 2 * degree + 1, weighted: degree + 1}
+    sums = [
+        [Sum(0.0 if j else values.load(centre, only=inside)) for j in range(size)]
+        for values, size in channels.items()
+    ]
+    d = Sum()
+    with loop(1, reduce(maximum, map(reach.lane, range(WIDTH))).index(0) + 1) as step:
+        d.add(1.0)
+        k = kernel(d.value * scale)
+        for values, totals in zip(channels, sums):
+            before = values.load(centre - step * comb.stride, only=d.value <= left)
+            after = values.load(centre + step * comb.stride, only=d.value <= right)
+            for j, (total, power) in enumerate(zip(totals, powers(d.value, len(totals)))):
+                total.add(k * power * (after - before if j % 2 else after + before))
+
+    moments, y = ([total.value for total in totals] for totals in sums)
+    basis, norms, inverses = orthogonal_basis(moments, degree)
+    kept = select_terms(basis, norms, inverses, comb.least_sd.load(first, count))[0]
+    terms = (dot(q, y) * inverse * q[0] for q, inverse in zip(basis, inverses))
+    value = sum(where(keep, term, 0.0) for keep, term in zip(kept, terms))
+    out.store(first, where(kept[0], value, np.nan), count)
+
+
+@cache
+def _kernel_for(variant: Variant) -> Callable[..., Any]:
+    code = variant.code
+
+    def fit_comb(
+        comb: Comb, weighted: Array, weight: Array, series: int, start: int, stop: int, out: Array
+    ) -> None:
+        while start < stop:
+            end = min(stop, comb.results[series + 1])
+            for first in range(start, end, WIDTH):
+                _estimate(code, comb, weighted, weight, series, first, end - first, out)
+            start, series = end, series + 1
+
+    return entry(fit_comb, code)
