@@ -63,6 +63,7 @@ def _import_kernels() -> None:
                 "search",
                 "moves",
                 "masked",
+                "gappy",
                 "refit",
                 "shared",
                 "weigh",

@@ -63,14 +63,6 @@ class Points:
         """One value for each series as one for each point; a lone value is left to broadcast."""
         return per_series if len(per_series) == 1 else np.repeat(per_series, self.counts)
 
-    def scale(self, values: Array, per_series: Array) -> None:
-        """Multiply each series' values, in place."""
-        if self.counts.min() == self.counts.max():
-            table = values.reshape(len(per_series), -1)
-            table *= per_series[:, None]
-        else:
-            values *= self.each(per_series)
-
     def subset(self, index: Array) -> Points:
         """The points at the ascending positions `index`."""
         return Points(scratch.take(self.x, index), np.searchsorted(index, self.offsets))

@@ -12,6 +12,7 @@ from ..engine import scratch, threads
 from ..engine.caching import cached
 from ..engine.kernels import EDGE
 from ..engine.line.windows import Nearest, Radius, Windows, locate
+from ..engine.robustness import MOST_REJECTED
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
 from ..spec.options import DEFAULT_ROUNDS, Auto
@@ -22,10 +23,6 @@ from .problem import CHUNK, Batch
 from .robust import Regression, smoother_for
 from .season import Season
 from .span import choose_neighbors
-
-#: Robust rounds that reject a larger share of the rows than this get a warning. They reject about
-#: a tenth of Cauchy noise.
-MOST_REJECTED = 0.2
 
 
 class Placed(NamedTuple):

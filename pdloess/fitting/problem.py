@@ -109,11 +109,19 @@ class Problem:
         same = self.layout.shared and (self.weights is None or self.weights.ndim == 1)
         return method.route(self.layout.length, 0, alike=cells, same_weights=same) is Route.SHARED
 
+    @cached
     def template(self) -> Batch:
         """All groups of one cell with no missing y."""
         single = Problem(np.zeros(self.layout.length), self.layout, self.options)
         single.method = self.method
         return Batch(single, Chunk(np.zeros(1, np.int64), slice(0, self.layout.groups), ()))
+
+    @cached
+    def present(self) -> Array:
+        """In a sample of the cells, the share of the `template`'s rows that have a value."""
+        cells = np.unravel_index(np.linspace(0, self.cell_count - 1, 31).astype(int), self.cells)
+        seen = np.isfinite(self.y[cells])[:, self.template.fitted.positions()]
+        return np.count_nonzero(seen, axis=1) / max(seen.shape[1], 1)
 
     def _stacks(self, cells: int, size: int) -> bool:
         """Whether one group of all cells fills enough of a batch. Its series share their x."""

@@ -6,33 +6,18 @@ from typing import cast
 
 import numpy as np
 
-from ..engine import scratch
 from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Window, Windows
+from ..engine.robustness import FEW_ROUNDS, LEAST_KEPT, TINY, bisquare, cauchy, scaled
+from ..engine.rowwise import Each, Row, rowwise
 from ..engine.segments import Array, Points, offsets_of, ranges
 from ..engine.surface.smoother import SurfaceSmoother
 from ..engine.terms import Local, Wanted
 from .problem import CHUNK, Batch
 
-#: A window that would keep less of its weight than this takes the gentler Cauchy weights.
-LEAST_KEPT = 0.25
-#: Residuals this small, relative to the spread of y, are rounding noise.
-TINY = 1e-9
 #: Rounds stop once no weight moves by more than this, or after `MAX_ROUNDS` if they never settle.
 SETTLED, MAX_ROUNDS = 1e-10, 200
-
-
-def bisquare(z: Array) -> Array:
-    weights = np.clip(z, -1.0, 1.0, out=scratch.like(z))
-    weights *= weights
-    np.subtract(1.0, weights, out=weights)
-    weights *= weights
-    return weights
-
-
-def cauchy(z: Array) -> Array:
-    return 1.0 / (1.0 + np.minimum(np.abs(z), 1e150) ** 2)
 
 
 class Regression:
@@ -54,17 +39,18 @@ class Regression:
         rows = self.smoother.rows
         scale = _ResidualScale(rows, self.y)
         for done in range(min(rounds, MAX_ROUNDS)):
-            z = self._own_fit()
-            np.subtract(self.y, z, out=z)
-            # A callable kernel can leave even a row's own window without weight.
-            s = scale(z if self.smoother.method.polynomial else np.nan_to_num(z, copy=False))
+            fitted = self._own_fit()
+            if not self.smoother.method.polynomial:  # even a row's own window may have no weight
+                np.copyto(fitted, self.y, where=np.isnan(fitted))
+            s = scale(_sizes(rows, self.y, fitted))
             settled = np.isinf(s)
             if settled.all():
                 break
-            rows.scale(z, 1 / np.maximum(6 * s, 1e-300))
+            z = _scaled(rows, self.y, fitted, s)
+            del fitted
             if settled.any() and self.z is not None:
                 np.copyto(z, self.z, where=rows.each(settled))
-            previous, self.z = self.z if done > 3 else None, z
+            previous, self.z = self.z if done >= FEW_ROUNDS else None, z
             if previous is not None and np.abs(cauchy(z) - cauchy(previous)).max() < SETTLED:
                 break
 
@@ -94,7 +80,9 @@ class Regression:
         if self.z is None:
             return under(self.prior, slice(None), wanted)
         local = under(
-            self._times_prior(bisquare(self.z)), slice(None), wanted._replace(weight=True)
+            _weights(self.smoother.rows, self.z, self.prior),
+            slice(None),
+            wanted._replace(weight=True),
         )
         thin = self._thin(windows, local.weight)
         if len(thin):
@@ -117,7 +105,7 @@ class Regression:
         """The share of each of a window's rows in its estimate, for all windows end to end."""
         if self.z is None:
             return self.smoother.shares(windows, self.prior, deriv)
-        weight = self._times_prior(bisquare(self.z))
+        weight = _weights(self.smoother.rows, self.z, self.prior)
         shares = self.smoother.shares(windows, weight, deriv)
         thin = self._thin(windows, self._total(windows, weight))
         widths = windows.hi - windows.lo
@@ -141,6 +129,21 @@ class Regression:
         return np.flatnonzero(kept < least)
 
 
+@rowwise
+def _sizes(y: Row, fitted: Row) -> Row:
+    return abs(y - fitted)
+
+
+@rowwise
+def _scaled(y: Row, fitted: Row, s: Each) -> Row:
+    return scaled(y - fitted, s)
+
+
+@rowwise
+def _weights(z: Row, prior: Row) -> Row:
+    return bisquare(z) * prior
+
+
 def smoother_for(batch: Batch, window: Window) -> Smoother:
     rows, method, metric = batch.rows, batch.problem.method, batch.options.metric
     if metric is None:
@@ -162,8 +165,8 @@ class _ResidualScale:
         zeros = np.where(constant, 0, rows.sum(deviations == 0).astype(np.int64))
         return np.where(constant, np.inf, TINY * rows.median(deviations, skip=zeros))
 
-    def __call__(self, residuals: Array) -> Array:
-        sizes = np.abs(residuals, out=scratch.like(residuals))
+    def __call__(self, sizes: Array) -> Array:
+        """Reorders the residuals' `sizes`."""
         s = self.rows.median(sizes, overwrite=True)
         # The range bounds `tiny`, which takes two more medians to find.
         if ((s > TINY * self.range) & (self.range > 0)).all():

@@ -16,10 +16,11 @@ import numpy as np
 from ..engine import scratch, threads
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Radius, Window
+from ..engine.robustness import bisquare, cauchy
 from ..engine.segments import Array, Points, size_classes, slices
 from ..engine.terms import Wanted
 from .problem import Batch
-from .robust import Regression, bisquare, cauchy
+from .robust import Regression
 
 HARMONICS = 6
 #: The least half-width of the window, in cycles.

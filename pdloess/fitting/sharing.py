@@ -12,7 +12,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..engine.line.windows import Radius, Windows
 from ..engine.segments import Array, slices
-from ..engine.terms import Wanted
 from ..spec.axis import Ticks
 from ..spec.options import Count
 from .curves import Curves
@@ -50,14 +49,10 @@ def share(
         and problem.may_share(problem.method, problem.cell_count)
     ):
         return None
-    template = problem.template()
-    if not len(rows := template.fitted.positions()):
+    if np.mean(problem.present == 1) <= 0.1 and np.mean(problem.present == 0) <= 0.6:
         return None
-    present = _sample(problem, rows)
-    gappy, complete = np.mean((present >= 0.5) & (present < 1)), np.mean(present == 1)
-    may_mask = own and not deriv and gappy > np.mean(present > 0) / 3 and _may_mask(problem)
-    if not (may_mask or complete > 0.1 or np.mean(present == 0) > 0.6):
-        return None
+    template = problem.template
+    rows = template.fitted.positions()
     targets = template.targets(at)
     if not len(targets.points.x):
         return None
@@ -65,13 +60,6 @@ def share(
     placed = curves.place(targets.points, own, seen)
     if len(placed.outside) and (deriv or options.extrapolate == "linear"):
         return None
-
-    if may_mask and np.median(placed.windows.hi - placed.windows.lo) > 4 * (options.degree + 1):
-        from ..engine.line import masked
-
-        variant = curves.smoother.variant(Wanted())
-        inputs = rows, template.rows.x, placed.windows, variant, subtract, options.workers
-        return np.flatnonzero(masked.smooth(problem.y, out, *inputs))
 
     def plan(windows: Windows, order: int) -> SharedSmoother | None:
         scale = factor * math.factorial(order)
@@ -100,20 +88,6 @@ def share(
         notes.repeating |= seen.repeating
         notes.asked, notes.inside = notes.asked or seen.asked, notes.inside or seen.inside
     return np.flatnonzero((finite > 0) & (finite < 1))
-
-
-def _sample(problem: Problem, rows: Array) -> Array:
-    """The share of finite values in a few cells."""
-    cells = np.linspace(0, problem.cell_count - 1, 31).astype(int)
-    return np.isfinite(problem.y[np.unravel_index(cells, problem.cells)][:, rows]).mean(axis=-1)
-
-
-def _may_mask(problem: Problem) -> bool:
-    """Whether gaps leave the windows as they are."""
-    options = problem.options
-    plain = problem.weights is None and options.period is None and not options.fill
-    fixed = isinstance(options.window, Radius) and options.min_count == 1
-    return plain and fixed and problem.method.polynomial
 
 
 def fold(problem: Problem, wish: Wish, evaluate: Callable[[Problem], Array]) -> Array | None:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.robustness import bisquare
 from ..engine.segments import Array
 from ..spec.options import Auto
-from . import sharing, surfaces
+from . import inplace, sharing, surfaces
 from .beyond import curves_of
 from .curves import Curves
 from .layout import Layout, Slots
 from .problem import CHUNK, Batch, Notes, Problem, State
-from .robust import bisquare
 
 
 def predict(
@@ -54,7 +54,9 @@ def solve(problem: Problem, at: Layout | None, notes: Notes) -> State:
         if neighbors is not None:
             batch.put_per_series(neighbors, np.asarray(curves.window[0]), fill=0)
 
-    return State(_evaluate(problem, None, notes, keep=keep), z, neighbors, seasonal, parameters)
+    return State(
+        _evaluate(problem, None, notes, keep=keep, z=z), z, neighbors, seasonal, parameters
+    )
 
 
 def anomalies(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
@@ -162,7 +164,10 @@ def _evaluate(
     factor: float = 1.0,
     subtract: bool = False,
     keep: Callable[[Curves], None] | None = None,
+    z: Array | None = None,
 ) -> Array:
+    """`keep` sees the curves of each batch. Short cuts have none, and fill `z` instead."""
+
     def evaluate(batch: Batch) -> tuple[Slots, Array]:
         targets, values = batch.targets(at), np.empty(0)
         if len(targets.points.x):
@@ -193,6 +198,11 @@ def _evaluate(
         found: list[tuple[Slots, Array]] = []
         problem.for_each(lambda batch: found.append(evaluate(batch)))
         return Slots.pad(*found[0]).reshape(problem.y.shape)
-    out, share = problem.new(at), surfaces.share if problem.options.metric else sharing.share
-    problem.for_each(fill, share(problem, at, notes, wish, out), at)
+    out, own = problem.new(at), at is None and not deriv
+    if problem.options.metric:
+        cells = surfaces.share(problem, at, notes, wish, out)
+    elif not own or (cells := inplace.stacked(problem, subtract, out, z)) is None:
+        cells = sharing.share(problem, at, notes, wish, out)
+        cells = inplace.one_by_one(problem, subtract, out, cells) if own else cells
+    problem.for_each(fill, cells, at)
     return out

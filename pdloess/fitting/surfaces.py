@@ -103,7 +103,7 @@ def _with_masks(
     plain = problem.layout.codes is None and problem.weights is None and not options.extrapolate
     if not (fixed and plain and method.compiled and method.polynomial):
         return False
-    batch = problem.template()
+    batch = problem.template
     targets = batch.targets(at)
     if not len(targets.points.x):
         return False

@@ -10,12 +10,12 @@ import numpy as np
 from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, locate
+from ..engine.robustness import bisquare
 from ..engine.rowwise import Most, Row, Total, rowwise
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
 from ..fitting.curves import Curves, Placed
 from ..fitting.notes import Notes
-from ..fitting.robust import bisquare
 from ..noise import ar1, auto
 from ..noise.model import Found, Noise, Residuals, independent
 from ..noise.pools import largest

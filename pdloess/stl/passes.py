@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..engine.robustness import TINY, bisquare
 from ..engine.segments import Array, Points, ranges
-from ..fitting.robust import MAX_ROUNDS, SETTLED, TINY, bisquare
+from ..fitting.robust import MAX_ROUNDS, SETTLED
 from .filters import Frame, Season
 from .sampling import Sampling
 

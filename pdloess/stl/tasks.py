@@ -105,7 +105,7 @@ class _Task:
         complete, empty = seen.all(axis=-1).ravel(), ~seen.any(axis=-1).ravel()
         kinds[empty] = -1
         if not self.settings.rounds and problem.may_share(self.method, int(complete.sum())):
-            template = problem.template()
+            template = problem.template
             _, rows, decomposers = self._prepare(template, self._frame)
             whole = len(rows.points.x) == len(template.y) > 0
             if whole and all(one.share(int(complete.sum())) for one in decomposers):

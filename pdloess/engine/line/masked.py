@@ -1,53 +1,65 @@
 """The stacked sweep, in place, for series whose windows do not depend on what they are missing.
 
-That holds for a radius. A missing value is then just a row of weight 0.
+That holds for a radius, and for complete series. A missing value is then just a row of weight 0.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import threads
 from ..scratch import empty
-from ..segments import Array, slices
+from ..segments import Array, Points, slices
 from ..simd.jit import entry, frozen
 from ..simd.lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, where
 from ..terms import Local, Variant, Wanted
 from . import views
-from .blocks import block_width
-from .stack import Found, Scratch, new_scratch, sweep_strip
+from .rounds import Rounds, count_if, doubts_in, reweigh
+from .stack import Found, Scratch, new_scratch, strip_sweeper
 from .views import STRIP, View, consecutive, count_finite, read, write
 from .windows import Windows
 
-_JOB_STEPS = 2**15
+_JOB_STEPS = 2**14
+
+
+class Plan(NamedTuple):
+    rounds: int
+    #: Series with fewer values are left.
+    least: int
+    #: 1 for y less the curve.
+    subtract: float
 
 
 def smooth(
     y: Array,
     out: Array,
+    z: Array | None,
     rows: Array,
-    x: Array,
+    points: Points,
     windows: Windows,
     variant: Variant,
-    subtract: bool,
+    plan: Plan,
     workers: int | None,
 ) -> Array:
-    """Fit ``y[..., rows]`` at its own `x`, and mark the series that are left to do otherwise."""
+    """Fit ``y[..., rows]`` at its own x, `points`, and mark the series that are left to do."""
     y = y if y.flags.aligned else y.copy(order="K")
     axes, n = views.memory_order(y), len(rows)
     cells = views.all_cells(y, axes)
     source, sink = frozen(views.view_of(y, cells, rows)), views.view_of(out, cells, rows)
-    compiled, left = _kernel_for(variant), np.empty(len(source.series))
-    inputs = source, sink, frozen(x), frozen(windows), float(subtract), left
+    z_sink = View(np.empty(0), *sink[1:]) if z is None else views.view_of(z, cells, rows)
+    compiled, left = _kernel_for(variant, plan.rounds > 0), np.empty(len(source.series))
+    inputs = source, sink, z_sink, frozen(points.x), frozen(points.offsets), frozen(windows), plan
 
     def smooth_slice(part: slice) -> None:
-        found = Found.like(Local.empty(n, variant.degree, Wanted()), 1)
-        memory = empty(n * STRIP, aligned=True), found, new_scratch(n, n, variant)
-        compiled(*inputs, part.start, part.stop, *memory)
+        found = Found.like(Local.empty(n, variant.degree, Wanted(weight=plan.rounds > 0)), 1)
+        sizes = (found.local.weight.size,) * 2 + (n * STRIP * (z is not None),)
+        rounds = Rounds._make(empty(size, aligned=True) for size in sizes)
+        memory = empty(n * STRIP, aligned=True), found, rounds, new_scratch(n, n, variant)
+        compiled(*inputs, left, part.start, part.stop, *memory, np.empty(WIDTH))
 
     threads.run(smooth_slice, slices(len(left), STRIP * max(1, _JOB_STEPS // n)), workers)
     return views.per_series(left, y, axes) > 0
@@ -63,62 +75,71 @@ def _mask(strip: Memory, part: Index, n: Index, stack: Memory) -> None:
 
 @traced
 def _collect(
-    found: Found,
-    subtract: Lanes,
-    strip: Memory,
-    part: Index,
-    n: Index,
-    left: Memory,
-    first: Index,
+    found: Found, least: Memory, subtract: Lanes, strip: Memory, part: Index, doubts: Memory
 ) -> None:
-    """Put the results in place of y. `left` holds counts of values, and gets those of doubts."""
-    doubts, count = Sum(), left.load(first + part)
-    with loop(0, n) as row:
-        value, trusted = found.local.value.load(row * WIDTH), found.trusted.load(row * WIDTH)
-        y = strip.load(row * STRIP + part)
+    """Put the results in place of y."""
+    doubt = Sum(doubts.load(0))
+    with loop(0, found.trusted.size.halved(3)) as row:
+        y, value = strip.load(row * STRIP + part), found.local.value.load(row * WIDTH)
         value = where(subtract > 0.0, y - value, value)
         strip.store(row * STRIP + part, where(abs(y) < np.inf, value, np.nan))
-        doubts.add(where(abs(y) < np.inf, 1.0 - trusted, 0.0))
-    # Sparse series may need a warning, which takes their own windows.
-    left.store(first + part, where(count * 2.0 < n, count, doubts.value))
+        count_if(doubt, (abs(y) < np.inf) & doubts_in(found, least, row))
+    doubts.store(0, doubt.value)
 
 
 @cache
-def _kernel_for(variant: Variant) -> Callable[..., Any]:
-    code, width = variant.code, block_width(variant)
+def _kernel_for(variant: Variant, robust: bool) -> Callable[..., Any]:
+    sweep_strip = strip_sweeper(variant)
 
     def sweep_masked(
         source: View,
         sink: View,
+        z_sink: View,
         x: Array,
+        groups: Array,
         windows: Windows,
-        subtract: float,
+        plan: Plan,
         left: Array,
         start: int,
         stop: int,
         strip: Array,
         found: Found,
+        rounds: Rounds,
         scratch: Scratch,
+        doubts: Array,
     ) -> None:
-        n, expand = len(x), True
-        source_runs, sink_runs = (
-            consecutive(source.positions, 0, n),
-            consecutive(sink.positions, 0, n),
-        )
+        n, expand = len(x), start >= 0
+        source_runs = consecutive(source.positions, 0, n)
+        sink_runs = consecutive(sink.positions, 0, n)
         for first in range(start, stop, STRIP):
             adjacent = consecutive(source.series, first, first + STRIP) // STRIP
             read(source, first, adjacent, source_runs, strip)
             count_finite(strip, n, left, first)
             for part in range(0, STRIP, WIDTH):
-                most = 0.0
+                counts = left[first + part : first + part + WIDTH]
                 for lane in range(WIDTH):
-                    most = max(most, left[first + part + lane])
-                if 2 * most >= n:
-                    _mask(strip, part, n, scratch.strip)
-                    sweep_strip(code, width, x, windows, expand, 0, found, scratch)
+                    doubts[lane] = 0 < counts[lane] < plan.least
+                for done in range(plan.rounds + 1):
+                    hopeful = False
+                    for lane in range(WIDTH):
+                        hopeful |= counts[lane] > 0 and doubts[lane] == 0
+                    if not hopeful:
+                        break
+                    if done == 0:
+                        _mask(strip, part, n, scratch.strip)
+                    sweep_strip(x, windows, expand, np.int64(0), found, scratch)
                     expand = False
-                _collect(found, subtract, strip, part, n, left, first)
+                    if robust and done < plan.rounds:
+                        reweigh(strip, part, groups, done, found, rounds, scratch.strip, doubts)
+                _collect(found, rounds.least, plan.subtract, strip, part, doubts)
+                for lane in range(WIDTH):
+                    for row in range(n if len(rounds.z) and not counts[lane] else 0):
+                        rounds.z[row * STRIP + part + lane] = np.nan
+                    counts[lane] = doubts[lane]
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(sink, first, adjacent, sink_runs, strip)
+            if robust and len(rounds.z):
+                adjacent = consecutive(z_sink.series, first, first + STRIP) // STRIP
+                write(z_sink, first, adjacent, consecutive(z_sink.positions, 0, n), rounds.z)
 
-    return entry(sweep_masked, code)
+    return entry(sweep_masked, variant.code + 10**5 * robust)

@@ -6,54 +6,61 @@ costs about as much as fitting eight targets to them, so it pays where more targ
 
 from __future__ import annotations
 
+from functools import cache
+from typing import NamedTuple
+
 from ..segments import Array
-from ..simd.jit import inlined
-from ..terms import Rows
-from .panels import LEAF, SOUND, Panels, summarise
+from ..simd.jit import Part
+from ..terms import Rows, Variant
+from .panels import LEAF, SOUND, Panels, summariser
 from .windows import Windows
 
 #: The most targets that share a cover, and the most panels that it may try.
 TARGETS, PANELS = 64, 12
 
 
-@inlined
-def cover(
-    code: int,
-    nodes: int,
-    rows: Rows,
-    panels: Panels,
-    windows: Windows,
-    first: int,
-    last: int,
-    spare: int,
-    ranges: Array,
-    chosen: Array,
-    source: Array,
-) -> tuple[int, int]:
-    """Like `panels.cover`, with new panels from number `spare` on. It gives -1 if it fails."""
-    x, range_count, panel_count, tried = rows.x, 0, 0, 0
-    ranges[0] = windows.lo[first]
-    for side in range(2):
-        start = windows.mid[last] + 1 if side else windows.lo[last]
-        stop = end = windows.hi[first] if side else windows.mid[first]
-        while stop - start > LEAF // 2 and tried < PANELS:
-            if end - start > LEAF // 2:
-                panel, tried = spare + panel_count, tried + 1
-                summarise(
-                    code, nodes, rows, panels, start, end, len(panels.levels) - 1, panel, source
-                )
-                if not panels.table[panel, SOUND]:  # halving its extent parts two clusters
-                    low, high, centre = start, end - 1, x[start] / 2 + x[end - 1] / 2
-                    while high - low > 1:
-                        middle = (low + high) // 2
-                        low, high = (middle, high) if x[middle] <= centre else (low, middle)
-                    end = high
-                    continue
-                if ranges[2 * range_count] < start:
-                    ranges[2 * range_count + 1] = start
-                    range_count += 1
-                ranges[2 * range_count], chosen[panel_count] = end, panel
-                panel_count += 1
-            start, end = end, stop
-    ranges[2 * range_count + 1] = windows.hi[last]
-    return range_count + 1 if tried < PANELS else -1, panel_count
+class Room(NamedTuple):
+    """What a job's covers are written to."""
+
+    ranges: Array
+    chosen: Array
+    #: For `summarise`, and the number of the first panel that it may overwrite.
+    source: Array
+    spare: int
+
+
+@cache
+def coverer(variant: Variant) -> Part:
+    summarise = summariser(variant)
+
+    def cover(
+        rows: Rows, panels: Panels, windows: Windows, first: int, last: int, room: Room
+    ) -> tuple[int, int]:
+        """Like `panels.cover`, with new panels. It gives -1 if it fails."""
+        ranges, chosen, source, spare = room
+        x, range_count, panel_count, tried = rows.x, 0, 0, 0
+        ranges[0] = windows.lo[first]
+        for side in range(2):
+            start = windows.mid[last] + 1 if side else windows.lo[last]
+            stop = end = windows.hi[first] if side else windows.mid[first]
+            while stop - start > LEAF // 2 and tried < PANELS:
+                if end - start > LEAF // 2:
+                    panel, tried = spare + panel_count, tried + 1
+                    summarise(rows, panels, start, end, len(panels.levels) - 1, panel, source)
+                    if not panels.table[panel, SOUND]:  # halving its extent parts two clusters
+                        low, high, centre = start, end - 1, x[start] / 2 + x[end - 1] / 2
+                        while high - low > 1:
+                            middle = (low + high) // 2
+                            low, high = (middle, high) if x[middle] <= centre else (low, middle)
+                        end = high
+                        continue
+                    if ranges[2 * range_count] < start:
+                        ranges[2 * range_count + 1] = start
+                        range_count += 1
+                    ranges[2 * range_count], chosen[panel_count] = end, panel
+                    panel_count += 1
+                start, end = end, stop
+        ranges[2 * range_count + 1] = windows.hi[last]
+        return range_count + 1 if tried < PANELS else -1, panel_count
+
+    return Part(cover, variant.code)

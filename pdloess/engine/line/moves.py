@@ -16,37 +16,39 @@ _ROWS = 64
 def gather(array: Array, cells: Array, positions: Array) -> Array:
     """A row of doubles for each of the flat indices `cells`."""
     table = empty((len(cells), len(positions)))
-    _copy_between(_some(array, cells, positions), _whole(table))
+    copy(some(array, cells, positions), whole(table))
     return table
 
 
 def scatter(array: Array, cells: Array, positions: Array, table: Array) -> None:
     """The reverse of `gather`."""
-    _copy_between(_whole(table), _some(array, cells, positions))
+    copy(whole(np.ascontiguousarray(table)), some(array, cells, positions))
 
 
-def _some(array: Array, cells: Array, positions: Array) -> View:
+def some(array: Array, cells: Array, positions: Array) -> View:
     return view_of(array, np.unravel_index(cells, array.shape[:-1]), positions)
 
 
-def _whole(table: Array) -> View:
-    return view_of(table, (np.arange(len(table)),), np.arange(table.shape[1]))
+def whole(table: Array) -> View:
+    count, length = table.shape
+    starts = np.minimum(np.arange(count + -count % STRIP), count - 1) * length
+    return View(table.ravel(), starts, np.arange(length))
 
 
-def _copy_between(source: View, sink: View) -> None:
+def copy(source: View, sink: View) -> None:
     _copy(frozen(source), sink, empty(_ROWS * STRIP, aligned=True))
 
 
 @entry
 def _copy(source: View, sink: View, strip: Array) -> None:
     for row in range(0, len(source.positions), _ROWS):
-        some = View(source.memory, source.series, source.positions[row : row + _ROWS])
+        block = View(source.memory, source.series, source.positions[row : row + _ROWS])
         places = View(sink.memory, sink.series, sink.positions[row : row + _ROWS])
-        source_runs = consecutive(some.positions, 0, len(some.positions))
+        source_runs = consecutive(block.positions, 0, len(block.positions))
         sink_runs = consecutive(places.positions, 0, len(places.positions))
         for first in range(0, len(source.series), STRIP):
             adjacent = consecutive(source.series, first, first + STRIP) // STRIP
-            read(some, first, adjacent, source_runs, strip)
+            read(block, first, adjacent, source_runs, strip)
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(places, first, adjacent, sink_runs, strip)
 

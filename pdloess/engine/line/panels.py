@@ -16,7 +16,7 @@ import numpy as np
 from .. import threads
 from ..polynomials import Value, dot
 from ..segments import Array, offsets_of, slices
-from ..simd.jit import entry, frozen, inlined, step
+from ..simd.jit import Part, entry, frozen, step
 from ..simd.lanes import WIDTH, Constant, Index, Lanes, Memory, Sum, loop, totals, traced, where
 from ..terms import Rows, Variant
 from .moments import channel_sizes
@@ -166,59 +166,56 @@ def _copy_nodes(
             source.store(source.row_length * channel + at + part, value)
 
 
-@inlined
-def summarise(
-    code: int,
-    nodes: int,
-    rows: Rows,
-    panels: Panels,
-    start: int,
-    stop: int,
-    below: int,
-    panel: int,
-    source: Array,
-) -> None:
-    """Make `panel` stand for some rows, with the help of the tree's levels `below` that one."""
-    table, levels = panels
-    # A panel that straddles two series is never used, so its contents do not matter.
-    low, high = rows.x[start], rows.x[stop - 1]
-    centre, level, heaviest, mass, count = low / 2 + high / 2, 0.0, -1.0, 0.0, 0
-    for copying in range(2):  # the level must be known first
-        row = start
-        while row < stop:
-            leaf, height = row >> LEAF_BITS, -1
-            while height + 1 < below and row & ((LEAF << height + 1) - 1) == 0:
-                if row + (LEAF << height + 1) > stop:
-                    break
-                height += 1
-            if height >= 0:
-                part, end = levels[height] + (leaf >> height), row + (LEAF << height)
-                if copying:
-                    _copy_nodes(code, table, part, centre, level, source, count)
-                    count += nodes
+@cache
+def summariser(variant: Variant) -> Part:
+    code, nodes = variant.code, node_count(variant)
+
+    def summarise(
+        rows: Rows, panels: Panels, start: int, stop: int, below: int, panel: int, source: Array
+    ) -> None:
+        """Make `panel` stand for some rows, with the help of the tree's levels `below` that one."""
+        table, levels = panels
+        # A panel that straddles two series is never used, so its contents do not matter.
+        low, high = rows.x[start], rows.x[stop - 1]
+        centre, level, heaviest, mass, count = low / 2 + high / 2, 0.0, -1.0, 0.0, 0
+        for copying in range(2):  # the level must be known first
+            row = start
+            while row < stop:
+                leaf, height = row >> LEAF_BITS, -1
+                while height + 1 < below and row & ((LEAF << height + 1) - 1) == 0:
+                    if row + (LEAF << height + 1) > stop:
+                        break
+                    height += 1
+                if height >= 0:
+                    part, end = levels[height] + (leaf >> height), row + (LEAF << height)
+                    if copying:
+                        _copy_nodes(code, table, part, centre, level, source, count)
+                        count += nodes
+                    else:
+                        mass += table[part, MASS]
+                        if table[part, MASS] > heaviest:
+                            level, heaviest = table[part, LEVEL], table[part, MASS]
                 else:
-                    mass += table[part, MASS]
-                    if table[part, MASS] > heaviest:
-                        level, heaviest = table[part, LEVEL], table[part, MASS]
-            else:
-                end = min((leaf + 1) << LEAF_BITS, stop)
-                if copying:
-                    _copy_rows(rows, row, end, centre, level, source, count)
-                    count += end - row
-                else:
-                    several = len(rows.weight) > 1
-                    for i in range(row, end if several else row + 1):
-                        weight = rows.weight[i * several] * (1 if several else end - row)
-                        mass += weight
-                        if weight > heaviest:
-                            level, heaviest = rows.y[i], weight
-            row = end
-    radius = max(high - centre, centre - low)
-    _compress(code, source, count, radius, table, panel * table.shape[1])
-    table[panel, CENTRE], table[panel, LEVEL], table[panel, MASS] = centre, level, mass
-    table[panel, RADIUS] = radius
-    if low == high or mass == 0:
-        table[panel, SOUND] = 1.0
+                    end = min((leaf + 1) << LEAF_BITS, stop)
+                    if copying:
+                        _copy_rows(rows, row, end, centre, level, source, count)
+                        count += end - row
+                    else:
+                        several = len(rows.weight) > 1
+                        for i in range(row, end if several else row + 1):
+                            weight = rows.weight[i * several] * (1 if several else end - row)
+                            mass += weight
+                            if weight > heaviest:
+                                level, heaviest = rows.y[i], weight
+                row = end
+        radius = max(high - centre, centre - low)
+        _compress(code, source, count, radius, table, panel * table.shape[1])
+        table[panel, CENTRE], table[panel, LEVEL], table[panel, MASS] = centre, level, mass
+        table[panel, RADIUS] = radius
+        if low == high or mass == 0:
+            table[panel, SOUND] = 1.0
+
+    return Part(summarise, code)
 
 
 def new_source(levels: int, variant: Variant) -> Array:
@@ -228,14 +225,14 @@ def new_source(levels: int, variant: Variant) -> Array:
 
 @cache
 def _build_for(variant: Variant) -> Callable[..., Any]:
-    code, nodes = variant.code, node_count(variant)
+    summarise = summariser(variant)
 
     def build(rows: Rows, panels: Panels, level: int, start: int, stop: int, source: Array) -> None:
         for number in range(start, stop):
             row, panel = number * LEAF << level, panels.levels[level] + number
-            summarise(code, nodes, rows, panels, row, row + (LEAF << level), level, panel, source)
+            summarise(rows, panels, row, row + (LEAF << level), level, panel, source)
 
-    return entry(build, code)
+    return entry(build, variant.code)
 
 
 @step

@@ -51,11 +51,9 @@ def refit(
         number, part = job
         ranges, chosen = np.empty((2, 2 * len(panels.table) + 2), np.int64)
         points = scratch.empty(_SHORT * len(rows) * WIDTH, aligned=True)
-        room = (
-            tree.new_source(len(panels.levels), variant),
-            panels.levels[-1] + number * merging.PANELS,
-        )
-        compiled(*inputs, part.start, part.stop, deriv, out, ranges, chosen, points, *room)
+        source = tree.new_source(len(panels.levels), variant)
+        room = merging.Room(ranges, chosen, source, panels.levels[-1] + number * merging.PANELS)
+        compiled(*inputs, part.start, part.stop, deriv, out, room, points)
 
     threads.run(refit_slice, jobs, workers)
 
@@ -203,7 +201,7 @@ def _orthogonalise(
 
 @cache
 def _refit_for(variant: Variant, merges: bool) -> Callable[..., Any]:
-    code, nodes = variant.code, tree.node_count(variant)
+    code, merged_cover = variant.code, merging.coverer(variant)
 
     def refit(
         rows: Rows,
@@ -213,12 +211,10 @@ def _refit_for(variant: Variant, merges: bool) -> Callable[..., Any]:
         stop: int,
         deriv: int,
         out: Local,
-        ranges: Array,
-        chosen: Array,
+        room: merging.Room,
         points: Array,
-        source: Array,
-        spare: int,
     ) -> None:
+        ranges, chosen = room[:2]
         covered = retry = range_count = panel_count = widest = 0
         while start < stop:
             if start >= covered:
@@ -230,18 +226,8 @@ def _refit_for(variant: Variant, merges: bool) -> Callable[..., Any]:
                 covered = tree.group_end(windows, start, stop, merging.TARGETS)
                 range_count = -1
                 if merges and covered - start >= merging.TARGETS // 2 and start >= retry:
-                    range_count, panel_count = merging.cover(
-                        code,
-                        nodes,
-                        rows,
-                        panels,
-                        windows,
-                        start,
-                        covered - 1,
-                        spare,
-                        ranges,
-                        chosen,
-                        source,
+                    range_count, panel_count = merged_cover(
+                        rows, panels, windows, start, covered - 1, room
                     )
                     retry = start if range_count >= 0 else start + 8 * merging.TARGETS
                 if range_count < 0:

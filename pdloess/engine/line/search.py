@@ -43,7 +43,7 @@ def search(rows: Points, targets: Points, window: Window, method: Method) -> Win
 
     def search_slice(part: slice) -> None:
         series = int(targets.offsets.searchsorted(part.start, "right")) - 1
-        _search(*inputs, series, part.start, part.stop, *windows[1:-2])
+        _search(*inputs, series, part.start, part.stop, windows[1:-2])
 
     threads.run(search_slice, slices(len(targets.x), _SLICE), method.workers)
     return windows
@@ -182,8 +182,7 @@ def _scan(
     return i.value
 
 
-@entry
-def _search(
+def find_windows(
     x: Array,
     offsets: Array,
     targets: Array,
@@ -192,16 +191,11 @@ def _search(
     series: int,
     start: int,
     stop: int,
-    h: Array,
-    lo: Array,
-    mid: Array,
-    hi: Array,
-    on_row: Array,
-    flat: Array,
+    out: tuple[Array, ...],
 ) -> None:
     neighbors, half_width, trailing, closed = reach
     margin = 1 + EDGE if closed else 1 - EDGE
-    out = h, lo, mid, hi, on_row, flat
+    h, lo, mid, hi, on_row, flat = out
     while start < stop:
         begin, end = offsets[series], offsets[series + 1]
         k = neighbors[series] if len(neighbors) else 0
@@ -252,3 +246,6 @@ def _search(
             i += 1
         start = last
         series += 1
+
+
+_search = entry(find_windows)

@@ -14,7 +14,7 @@ import numpy as np
 from ..polynomials import combine, dot
 from ..scratch import empty
 from ..segments import Array, Field
-from ..simd.jit import entry, frozen, inlined
+from ..simd.jit import Part, entry, frozen
 from ..simd.lanes import (
     WIDTH,
     Constant,
@@ -223,32 +223,30 @@ def _fit_block(
         conclude(variant, targets, frame, WindowSums(*split(sums, counts)), deriv, *found)
 
 
-@inlined
-def sweep_strip(
-    code: int,
-    width: float,
-    x: Array,
-    windows: Windows,
-    expand: bool,
-    deriv: int,
-    found: Found,
-    scratch: Scratch,
-) -> None:
-    """Fit the eight series in the strip. The first call must have `expand`."""
-    end, stop = 0, len(windows.x0)
-    while end < stop:
-        first, end = end, block_end(windows, end, stop, width)
-        if windows.flat[first] or windows.lo[first] == windows.hi[first]:
-            continue
-        frame = frame_of(x, windows, first, end - 1, 0.0, 0.0)
-        if expand:
-            _expand(code, windows, frame, first, end, scratch.terms)
-        _fit_block(code, x, windows, frame, (first, end), deriv, found, scratch)
+@cache
+def strip_sweeper(variant: Variant) -> Part:
+    code, width = variant.code, block_width(variant)
+
+    def sweep_strip(
+        x: Array, windows: Windows, expand: bool, deriv: int, found: Found, scratch: Scratch
+    ) -> None:
+        """Fit the eight series in the strip. The first call must have `expand`."""
+        end, stop = 0, len(windows.x0)
+        while end < stop:
+            first, end = end, block_end(windows, end, stop, width)
+            if windows.flat[first] or windows.lo[first] == windows.hi[first]:
+                continue
+            frame = frame_of(x, windows, first, end - 1, 0.0, 0.0)
+            if expand:
+                _expand(code, windows, frame, first, end, scratch.terms)
+            _fit_block(code, x, windows, frame, (first, end), deriv, found, scratch)
+
+    return Part(sweep_strip, code)
 
 
 @cache
 def _sweep_for(variant: Variant) -> Callable[..., Any]:
-    code, width = variant.code, block_width(variant)
+    sweep_strip = strip_sweeper(variant)
 
     def sweep_stack(
         rows: Rows,
@@ -263,9 +261,9 @@ def _sweep_for(variant: Variant) -> Callable[..., Any]:
     ) -> None:
         for series in range(0, height, WIDTH):
             _read(rows, series, height, scratch.strip)
-            sweep_strip(code, width, rows.x, windows, series == 0, deriv, found, scratch)
+            sweep_strip(rows.x, windows, series == 0, deriv, found, scratch)
             for j in range(len(fields)):
                 _write(found_fields[j], series, height, len(windows.x0), fields[j])
             _write(found.trusted, series, height, len(windows.x0), trusted)
 
-    return entry(sweep_stack, code)
+    return entry(sweep_stack, variant.code)

@@ -58,14 +58,23 @@ def sweep(
     size = max(_SLICE, min(widest // 3, count // 8))
 
     def sweep_slice(part: slice) -> None:
-        start, room = part.start, 16 + 3 * (part.stop - part.start) // (2 * _TILE_ROWS)
+        start, room = part.start, usual_tiles(part.stop - part.start)
         while start < part.stop:
-            tiles = np.empty(room + 1, np.int32)
-            memory = empty(_places(variant)[-1] + room * record_size(variant), aligned=True)
-            start, room = compiled(*inputs, start, part.stop, deriv, out, trusted, tiles, memory)
+            memory = new_memory(variant, room)
+            start, room = compiled(*inputs, start, part.stop, deriv, out, trusted, *memory)
 
     threads.run(sweep_slice, even_slices(count, size), workers)
     return trusted
+
+
+def usual_tiles(targets: int) -> int:
+    return 16 + 3 * targets // (2 * _TILE_ROWS)
+
+
+def new_memory(variant: Variant, tiles: int) -> tuple[Array, Array]:
+    """Scratch for blocks of up to so many tiles."""
+    size = _places(variant)[-1] + tiles * record_size(variant)
+    return np.empty(tiles + 1, np.int32), empty(size, aligned=True)
 
 
 def _places(variant: Variant) -> list[int]:
@@ -133,6 +142,10 @@ def _copy(memory: Array, source: int, target: int, size: int) -> None:
 
 @cache
 def _sweep_for(variant: Variant) -> Callable[..., Any]:
+    return entry(sweeper(variant), variant.code)
+
+
+def sweeper(variant: Variant) -> Callable[..., Any]:
     code, size = variant.code, record_size(variant)
     width = block_width(variant)
     left_table, mid_table, right_table, halves, sums, zero, *records = _places(variant)
@@ -208,4 +221,4 @@ def _sweep_for(variant: Variant) -> Callable[..., Any]:
                     solve(code, windows, frame, i, number, memory, tables, deriv, out, trusted)
         return stop, 0
 
-    return entry(sweep, code)
+    return sweep

@@ -65,12 +65,23 @@ def step(function: Same) -> Same:
     return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function)
 
 
-def inlined(function: Same) -> Same:
-    """A step that is pasted into its caller, whose constants stay constants in it.
+class Part:
+    """A variant of a function for kernels to call, as they would a `step`.
 
-    A kernel must not close over a compiled function instead: it would never be found in the cache.
+    Numba pickles what a kernel closes over, to look it up in the cache. A compiled function pickles
+    differently in each process, and this as its name.
     """
-    return numba.njit(**_OPTIONS | {"inline": "always"})(function)
+
+    def __init__(self, function: Callable[..., object], code: int = 0) -> None:
+        self.name = f"{function.__name__}_{code}"
+        self.compiled = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+        self._numba_type_ = numba.typeof(self.compiled)
+
+    def __call__(self, *arguments: object) -> Any:
+        raise TypeError(f"Only a kernel can call {self.name}.")
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (self.name,)
 
 
 def frozen(value: Same) -> Same:
