@@ -44,6 +44,8 @@ class Shape(NamedTuple):
     #: How many series have the same x and targets, and whether also the same weights.
     alike: int = 1
     same_weights: bool = False
+    #: How many windows there are, beside the `rows`.
+    targets: float = math.inf
     #: Variances or operators are wanted too.
     more: bool = False
     #: On such a grid, the windows' mean h.
@@ -66,6 +68,9 @@ def choose_route(shape: Shape) -> Route:
     stacked = shape.alike >= 8
     if shape.steps <= (24 if stacked else 64):
         return Route.COMB
+    # A few short windows are not worth a pass over all rows.
+    if shape.window <= 48 and shape.targets * shape.window < shape.rows:
+        return Route.REFIT
     # The sweep pays dearly for more than the estimate, and stacking makes it four times as cheap.
     if shape.window <= 20 * (2.4 if shape.more else 1) / (4 if stacked else 1):
         return Route.REFIT

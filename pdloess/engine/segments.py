@@ -43,9 +43,9 @@ class Points:
     def from_counts(cls, x: Array, counts: Array) -> Points:
         return cls(x, offsets_of(counts))
 
-    def first(self) -> Points:
-        """The first series alone."""
-        return Points(self.x[: self.offsets[1]], self.offsets[:2])
+    def first(self, count: int) -> Points:
+        """The first few series alone."""
+        return Points(self.x[: self.offsets[count]], self.offsets[: count + 1])
 
     def one_each(self, x: Array | float) -> Points:
         """One point for each series."""

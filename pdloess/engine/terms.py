@@ -38,6 +38,8 @@ class Wanted(NamedTuple):
     leverage: bool = False
     inflation: bool = False
     polynomial: bool = False
+    #: If not, the estimate may be left empty.
+    value: bool = True
 
 
 class Variant(NamedTuple):

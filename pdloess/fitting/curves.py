@@ -93,6 +93,13 @@ class Curves:
         slots = self.season.slots
         return targets.pick(slots.pad(batch.restore(self.season.values, slots.points)))
 
+    def known(self) -> Array | None:
+        """The fit at the rows, if an earlier one has kept all of it in full precision."""
+        state, batch = self.batch.problem.state, self.batch
+        if state is None or state.fitted.dtype != np.float64 or not self.options.center:
+            return None
+        return batch.rescale(batch.fitted.take(state.fitted), self.rows)
+
     def held_out(self) -> Array:
         return self.regression.held_out()
 

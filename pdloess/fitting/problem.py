@@ -15,7 +15,7 @@ from ..engine.compiler import CompilerError, failures
 from ..engine.families import Family
 from ..engine.line.windows import MAX_ROWS
 from ..engine.routes import Method, Route, worth_compiling
-from ..engine.segments import Array, Points, even_slices, runs, slices
+from ..engine.segments import Array, Points, even_slices, runs
 from ..spec.axis import Ticks
 from ..spec.checks import warn
 from ..spec.options import Auto, Options
@@ -123,10 +123,6 @@ class Problem:
         seen = np.isfinite(self.y[cells])[:, self.template.fitted.positions()]
         return np.count_nonzero(seen, axis=1) / max(seen.shape[1], 1)
 
-    def _stacks(self, cells: int, size: int) -> bool:
-        """Whether one group of all cells fills enough of a batch. Its series share their x."""
-        return self.layout.shared and cells >= 8 and cells * int(self.sizes.min()) > size // 4
-
     def for_each(
         self,
         task: Callable[[Batch], object],
@@ -134,17 +130,19 @@ class Problem:
         extra: Layout | None = None,
     ) -> None:
         """Call `task` on batches that cover `cells`, or all. Many `extra` targets shrink them."""
-        cells, size = np.arange(self.cell_count) if cells is None else cells, CHUNK
+        cells = np.arange(self.cell_count) if cells is None else cells
         excess = 0 if extra is None else extra.length // max(1, 4 * self.layout.length)
         sizes = self.sizes << excess.bit_length()
         total = int(sizes.sum())
-        if total <= size and len(sizes) > 1 and self._stacks(len(cells), size):
-            groups, per_chunk = slices(len(sizes), 1), size // int(sizes.max())
-        elif total <= size:
-            groups, per_chunk = [slice(0, len(sizes))], size // max(1, total)
-        else:
-            share = even_slices(total, size)[0].stop
-            groups, per_chunk = runs(sizes, min(share + share // 64, size)), 1
+        # Cells share their windows, so a batch rather takes a few groups of many cells.
+        size, stacks = CHUNK, self.layout.shared and len(cells) >= 8
+        abreast = max(1, min(len(cells), size // int(sizes.max(initial=1)))) if stacks else 1
+        groups, widest = [slice(0, len(sizes))], total
+        if total > (room := size // abreast):
+            share = room if stacks else even_slices(total, room)[0].stop
+            groups = runs(sizes, min(share + share // 64, room))
+            widest = int(np.add.reduceat(sizes, [run.start for run in groups]).max())
+        per_chunk = max(1, size // max(1, widest))
         chunks = [
             Chunk(cells[part], run, self.cells)
             for part in even_slices(len(cells), per_chunk, step=32)  # whole strips of series
@@ -251,7 +249,7 @@ class Batch:
 
     def place(self, ticks: Ticks) -> Points:
         """One value of x in each live series."""
-        origin = np.resize(self.slots.origin, len(self.live))[self.live]
+        origin = np.tile(self.slots.origin, len(self.live) // len(self.slots.origin))[self.live]
         return self.rows.one_each(ticks.since(origin))
 
     def targets(self, at: Layout | None) -> Slots:

@@ -34,8 +34,11 @@ class Errors:
         rows, regression, model = self.rows, curves.regression, curves.options.error_model
         prior = regression.prior
         self._independent = None if prior is None else 1 / prior
-        wanted = Wanted(variance=True, leverage=True)
-        self._own = own = regression.fit(regression.windows, wanted, self._independent)
+        shared = residuals is None and prior is None and regression.z is None
+        known = curves.known() if shared and regression.windows.alike > 1 else None
+        wanted = Wanted(variance=True, leverage=True, value=known is None)
+        own = regression.fit(regression.windows, wanted, self._independent)
+        self._own = own = own if known is None else own._replace(value=known)
 
         plain, kept, whole, enp, all_passed, highest, lowest = _fitted_rows(
             rows, regression.y, own.value, own.leverage, own.variance, prior

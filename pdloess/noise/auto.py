@@ -19,7 +19,7 @@ from . import spectrum
 from .ar1 import decaying_sums
 from .cycles import find_cycles
 from .model import Found, Noise, Residuals
-from .pools import Pools, divided, lag_products, largest, relative
+from .pools import Pools, divided, lag_products, largest, relative, step_range
 from .timeline import POOLS, Effects, Timeline, find_effects, weighted_squares
 from .variance import local_variance
 
@@ -141,19 +141,13 @@ def _by_density(points: Points, factor: Array) -> Array | float:
     excess = np.maximum(factor - 1.1, 0) / factor
     if not excess.any():
         return 1.0
-    longest, least = _step_range(points, points.x)
+    longest, least = step_range(points, points.x)
     if not (excess * (longest > -1.1 * least)).any():
         return 1.0
     density, most, least = _density(points, points.x, np.clip(points.counts // 4, 1, 8))
     usual = np.exp(points.sum(np.log(density)) / points.counts)
     most, least = (np.clip(end / usual, *_DENSITIES) for end in (most, -least))
     return _scaled_density(points, density, usual, excess * (most > 1.1 * least))
-
-
-@rowwise
-def _step_range(x: Near, after: After) -> tuple[Most, Most]:
-    """The longest step, and minus the shortest."""
-    return x(1) - x(0), np.where(after > 0, x(0) - x(1), -np.inf)
 
 
 @rowwise

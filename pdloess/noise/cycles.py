@@ -12,8 +12,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..engine import scratch
-from ..engine.rowwise import Each, Row, rowwise
+from ..engine.rowwise import Each, Most, Near, Row, Total, rowwise
 from ..engine.segments import Array, Points
+from .pools import step_range
 
 #: The most peaks, and the fewest rows for each: it takes four parameters.
 MOST_PEAKS, ROWS_PER_PEAK = 12, 10
@@ -21,11 +22,13 @@ MOST_PEAKS, ROWS_PER_PEAK = 12, 10
 FALSE_ALARM = 0.01
 #: A peak is compared with this many frequencies on each side, beyond those that it spills into.
 _SIDE, _SPILL = 8, 1.5
-#: The same in ordinates, of which there are two to a frequency.
+#: The same in ordinates, of which there are about two to a frequency.
 _NEAR, _FAR = int(2 * _SPILL) + 1, int(2 * (_SPILL + _SIDE)) + 1
 #: Correlated noise peaks just above what the curve follows. So a peak needs this many repeats in
 #: the record, and must stand out twice as far if it has only `_FEW_REPEATS`.
 _LEAST_REPEATS, _FEW_REPEATS = 2.5, 5.0
+#: Sizes in one octave whose transforms are quick.
+_SIZES = np.array([16, 18, 20, 21, 24, 25, 27, 30, 32])
 
 
 def find_cycles(
@@ -64,9 +67,9 @@ def find_cycles(
 
 @rowwise
 def _gridded(
-    x: Row, values: Row, weight: Row, first: Each, steps: Each, offset: Each
+    x: Row, values: Row, weight: Row, first: Each, density: Each, offset: Each
 ) -> tuple[Row, Row]:
-    return np.floor((x - first) * steps + 0.5) + offset, values * weight
+    return np.floor((x - first) * density + 0.5) + offset, values * weight
 
 
 def _highest_peaks(
@@ -77,33 +80,23 @@ def _highest_peaks(
     counts_as_cycle: Callable[[Array, Array], Array] | None,
 ) -> Array:
     """How often each series' clearest cycle repeats in its record, or 0 if it has none."""
-    from scipy import fft
-
-    # Rows are rounded onto a grid of at least twice as many steps, padded to twice its length. Its
-    # size is a power of two or three halves of one, so that like series share a transform.
-    octaves = np.ceil(2 * np.log2(2.0 * points.counts)).astype(int)
-    repeats = np.zeros(len(octaves))
-    for octave in np.unique(octaves):
-        members = np.flatnonzero(octaves == octave)
+    steps = _grid_steps(points)
+    # The grid is padded to about twice its length, from a few sizes, so that like series share one.
+    octaves, share = np.divmod(np.log2(2 * steps), 1)
+    sizes = np.ceil(_SIZES[_SIZES.searchsorted(16 * 2**share - 1e-9)] * 2 ** (octaves - 5)) * 2
+    repeats = np.zeros(len(steps))
+    for size in np.unique(sizes).astype(int):
+        members = np.flatnonzero(sizes == size)
         some, rows = points.only(members)
-        size = (3 if octave % 2 else 2) << (octave // 2)
-        (first, last), series = some.ends(), np.arange(len(members))
-        steps = size // 2 / (last - first)
-        cells, terms = _gridded(
-            some, some.x, values[rows], weight[rows], first, steps, series * size
-        )
-        grid = scratch.empty((len(members), size), np.float32)
-        grid.fill(0)
-        np.add.at(grid.ravel(), cells.astype(np.int64), terms.astype(np.float32))
-        # Two ordinates make one repeat. Beyond half the rows, peaks are mostly aliases.
-        counts = some.counts[:, None]
-        counts = counts[:1] if (counts == counts[0]).all() else counts
-        power = np.abs(fft.rfft(grid)[:, : counts.max() + 3 + _FAR])
-        power *= power
-        cycles = np.arange(power.shape[1]) / 2
-        eligible = (cycles >= _LEAST_REPEATS) & (
-            cycles <= np.minimum(counts / 2 + 1, size / 4 - 0.5)
-        )
+        counts, ordinate = some.counts[:, None], steps[members, None] / size
+        if (counts == counts[0]).all() and (ordinate == ordinate[0]).all():
+            counts, ordinate = counts[:1], ordinate[:1]
+        # Beyond half the rows, peaks are mostly aliases.
+        most = np.minimum(counts / 2 + 1, ordinate * size / 2)
+        count = int((most / ordinate).max()) + 1 + _FAR
+        power = _power(some, values[rows], weight[rows], steps[members], size, count)
+        cycles = np.arange(count) * ordinate
+        eligible = (cycles >= _LEAST_REPEATS) & (cycles <= most)
         if counts_as_cycle is not None:
             eligible = eligible & counts_as_cycle(cycles, numbers[members])
         # The ratio of an ordinate to the mean of m others exceeds r with chance (1 + r / m) ** -m.
@@ -117,8 +110,55 @@ def _highest_peaks(
         peak = (power[series] * clear[series]).argmax(axis=1)
         before, at, after = (np.sqrt(power[series, peak + j], dtype=float) for j in (-1, 0, 1))
         bend = np.maximum(2 * at - before - after, 1e-300)
-        repeats[members[series]] = (peak + np.clip((after - before) / (2 * bend), -1, 1)) / 2
+        shift = np.clip((after - before) / (2 * bend), -1, 1)
+        repeats[members[series]] = (peak + shift) * steps[members[series]] / size
     return repeats
+
+
+def _grid_steps(points: Points) -> Array:
+    """The steps of each series' own grid if it has one, or else of one with twice the rows."""
+    first, last = points.ends()
+    least = -step_range(points, points.x)[1]
+    own = _whole_steps(points, points.x, least)
+    close = _off_grid(points, points.x, first, own / (last - first)) <= 0.2
+    octaves = np.ceil(2 * np.log2(2.0 * points.counts))
+    return np.where(
+        close & (own <= 2 * points.counts), own, (2 + octaves % 2) * 2 ** (octaves // 2 - 1)
+    )
+
+
+@rowwise
+def _whole_steps(x: Near, step: Each) -> Total:
+    return np.floor((x(1) - x(0)) / step + 0.5)
+
+
+@rowwise
+def _off_grid(x: Row, first: Each, density: Each) -> Most:
+    place = (x - first) * density
+    return abs(place - np.floor(place + 0.5))
+
+
+def _power(
+    points: Points, values: Array, weight: Array, steps: Array, size: int, count: int
+) -> Array:
+    """`count` ordinates of each series' periodogram, with its rows rounded onto a grid."""
+    from scipy import fft
+
+    (first, last), series = points.ends(), np.arange(len(steps))
+    grid = scratch.empty((len(steps), size), np.float32)
+    grid.fill(0)
+    if (points.counts == steps[0] + 1).all() and (steps == steps[0]).all():
+        terms = values * weight if weight.strides[0] else values
+        grid[:, : points.counts[0]] = terms.reshape(len(steps), -1)
+    else:
+        density = steps / (last - first)
+        cells, terms = _gridded(points, points.x, values, weight, first, density, series * size)
+        np.add.at(grid.ravel(), cells.astype(np.int64), terms.astype(np.float32))
+    power = np.abs(fft.rfft(grid)[:, :count])
+    power *= power
+    if count > power.shape[1]:  # beyond two steps to a cycle, it is its own mirror image
+        power = np.pad(power, ((0, 0), (0, count - power.shape[1])), "reflect")
+    return power
 
 
 def _background(power: Array) -> Array:

@@ -68,3 +68,9 @@ def relative(points: Points, weight: Array) -> Array:
     if not weight.strides[0]:
         return np.broadcast_to(1.0, len(weight))
     return divided(points, weight, points.max(weight))
+
+
+@rowwise
+def step_range(x: Near, after: After) -> tuple[Most, Most]:
+    """The longest step, and minus the shortest."""
+    return x(1) - x(0), np.where(after > 0, x(0) - x(1), -np.inf)

@@ -41,25 +41,33 @@ class Smoother:
 
     @cached
     def _alike(self) -> int:
-        """The number of series if all have the same x and window, or else 1."""
-        count, ks = len(self.rows.counts), self.window[:1] * isinstance(self.window, Nearest)
-        same = count > 1 and all(_repeats(a, count) for a in (self.rows.counts, *ks, self.rows.x))
-        return count if same else 1
+        """How often the first few series, such as one cell's groups, repeat in x and window."""
+        rows, ks = self.rows, self.window[:1] * isinstance(self.window, Nearest)
+        if (count := len(rows.counts)) < 2:
+            return 1
+        first, last = rows.ends()
+        # Only where the first series' ends return can a repeat begin.
+        again = np.flatnonzero((first == first[0]) & (last == last[0]))[1:]
+        for period in again[count % again == 0]:
+            if all(_repeats(a, count // period) for a in (rows.counts, *ks, rows.x)):
+                return int(count // period)
+        return 1
 
     @cached
     def _first(self) -> Smoother:
-        """The smoother of the first series alone."""
-        window = self.window
-        window = window._replace(k=window.k[:1]) if isinstance(window, Nearest) else window
-        return Smoother(self.rows.first(), self.method, window)
+        """The smoother of the series that repeat."""
+        window, count = self.window, len(self.rows.counts) // self._alike
+        window = window._replace(k=window.k[:count]) if isinstance(window, Nearest) else window
+        return Smoother(self.rows.first(count), self.method, window)
 
     def windows(self, targets: Points) -> Windows:
         method, window, alike = self.method, self.window, self._alike
         if alike > 1 and (
             targets is self.rows or (_repeats(targets.counts, alike) and _repeats(targets.x, alike))
         ):
-            first = self._first.windows(targets.first())
-            return first.repeated(targets.x, self.unrolled.starts)
+            count = len(targets.counts) // alike
+            first = self._first.windows(targets.first(count))
+            return first.repeated(targets.x, self.unrolled.starts[::count])
         stretch = window.stretch if isinstance(window, Nearest) else 1.0
         if stretch > 1:  # the furthest rows will lie inside
             method = replace(method, kernel=KERNELS["uniform"])
@@ -104,7 +112,9 @@ class Smoother:
             noise = variance
         rows = Rows(self.unrolled.x, *map(self.unroll, (y, weight, noise)))
         alike = windows.alike
-        route = method.route(len(y), _widest(windows), alike=alike, more=more)
+        route = method.route(
+            len(y), _widest(windows), alike=alike, more=more, targets=len(windows.x0)
+        )
         if route in (Route.DIRECT, Route.REFIT):
             return self._orthogonalise(route, rows, windows, wanted)
 
@@ -125,8 +135,8 @@ class Smoother:
 
     def _fit_alike(self, windows: Windows, y: Array, wanted: Wanted) -> Local:
         """With the same weights too, series differ in nothing but their values."""
-        one = self._first.fit(windows.first(), y[: self.rows.counts[0]], None, wanted)
-        value = self.fit(windows, y, None, Wanted(wanted.deriv)).value
+        one = self._first.fit(windows.first(), y[: len(y) // windows.alike], None, wanted)
+        value = self.fit(windows, y, None, Wanted(wanted.deriv)).value if wanted.value else y[:0]
         return Local(value, *(scratch.tile(field, windows.alike) for field in one[1:]))
 
     def variant(self, wanted: Wanted) -> Variant:
@@ -219,6 +229,7 @@ class Smoother:
 
 def _widest(windows: Windows) -> int:
     """The rows in the widest window. If a sample shows that to be many, the sample will do."""
+    windows = windows.first()
     sampled = int((windows.hi[::1024] - windows.lo[::1024]).max())
     return sampled if sampled > 64 else int((windows.hi - windows.lo).max())
 

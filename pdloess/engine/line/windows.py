@@ -46,7 +46,7 @@ class Windows(NamedTuple, Generic[Field]):
     flat: Field
     #: The standard deviation of x needed for a slope: one for each target, or one for all.
     least_sd: Field
-    #: The windows are the same for this many series, one after the other.
+    #: The windows are this many copies of those of the first series, or first few.
     alike: int = 1
 
     @classmethod
@@ -60,7 +60,7 @@ class Windows(NamedTuple, Generic[Field]):
         return Windows._make([*(field[index] for field in self[:-2]), least_sd, 1])
 
     def first(self: Windows[Any]) -> Windows:
-        """Those of the first of the series that are `alike`."""
+        """The first of the copies."""
         return self.take(slice(len(self.x0) // self.alike))
 
     def repeated(self: Windows[Any], x0: Array, starts: Array) -> Windows:
