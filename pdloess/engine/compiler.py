@@ -7,11 +7,14 @@ import importlib
 import os
 import sys
 import threading
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
 #: For fewer values, what compiling a simple step saves is a fraction of a millisecond.
 MANY_VALUES = 2**16
+#: False during a call that is pinned to NumPy.
+allowed = ContextVar("allowed", default=True)
 #: Why Numba is not used, once it has failed.
 failures: list[str] = []
 #: Held across a fork: a child made amid an import or a compilation would wait for it for ever.
@@ -33,7 +36,8 @@ def load() -> bool:
 
 def helps_with(values: int) -> bool:
     """Whether to compile a step that NumPy does in linear time too: only if fits are compiled."""
-    return values >= MANY_VALUES and not failures and _import_kernels.cache_info().currsize > 0
+    loaded = not failures and _import_kernels.cache_info().currsize > 0
+    return values >= MANY_VALUES and loaded and allowed.get()
 
 
 @cache

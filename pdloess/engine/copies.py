@@ -6,20 +6,23 @@ So once Numba is loaded for the fits, it does these too. The results are the sam
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 
 from . import scratch
-from .compiler import helps_with
+from .compiler import CompilerError, helps_with
 from .segments import Array
 
 
 def stable_order(codes: Array, offsets: Array) -> Array:
     """The order of `codes`, given where each one's run will start."""
-    if not helps_with(codes.size):
-        return codes.argsort(kind="stable")
-    from .line import moves
+    if helps_with(codes.size):
+        from .line import moves
 
-    return moves.counting_sort(codes, offsets.copy())
+        with suppress(CompilerError):  # the fit that follows will report it
+            return moves.counting_sort(codes, offsets.copy())
+    return codes.argsort(kind="stable")
 
 
 def compress(values: Array, mask: Array) -> Array:

@@ -41,12 +41,20 @@ class Formula(NamedTuple):
     gives: tuple[str, ...]
 
 
-def rowwise(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Makes a formula a function of `Points`, of which every series has some, and of arrays."""
+def rowwise(function: Callable[..., Any], times: int = 0) -> Callable[..., Any]:
+    """Makes a formula a function of `Points`, of which every series has some, and of arrays.
+
+    ``*arguments`` and ``tuple[Total, ...]`` stand for so many `times` their kind.
+    """
     signature = inspect.signature(function, eval_str=True)
-    takes = tuple(p.annotation.__metadata__[0] for p in signature.parameters.values())
+    takes = tuple(
+        p.annotation.__metadata__[0]
+        for p in signature.parameters.values()
+        for _ in range(times if p.kind is p.VAR_POSITIONAL else 1)
+    )
     single = hasattr(returns := signature.return_annotation, "__metadata__")
-    gives = tuple(kind.__metadata__[0] for kind in ([returns] if single else get_args(returns)))
+    kinds = (returns,) if single else get_args(returns)
+    gives = tuple(kind.__metadata__[0] for kind in (kinds[:1] * times if ... in kinds else kinds))
     several = wraps(function)(lambda *values: (function(*values),)) if single else function
     formula = Formula(several, takes, gives)
 

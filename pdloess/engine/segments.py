@@ -136,6 +136,14 @@ def ranges(starts: Array, counts: Array) -> Array:
     return positions
 
 
+def repeats(values: Array, times: int) -> bool:
+    """Whether `values` is one run, repeated."""
+    if len(values) % times:
+        return False
+    table = values.reshape(times, len(values) // times)
+    return bool((table[-1] == table[0]).all() and (table == table[0]).all())
+
+
 def size_classes(sizes: Array) -> Iterator[Array]:
     """Sets of positions whose sizes are within a factor of two, so that padding them is cheap."""
     classes = np.frexp(sizes)[1]

@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -49,10 +50,10 @@ def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None)
         return
 
     def like_caller(job: Job) -> None:
-        with np.errstate(**settings):
-            task(job)
+        context.copy().run(task, job)
 
-    cancelled, settings = threading.Event(), np.geterr()  # threads do not inherit these
+    # Threads do not inherit context variables, such as NumPy's error state.
+    cancelled, context = threading.Event(), copy_context()
     pool = ThreadPoolExecutor(workers, "pdloess", setattr, (_worker, "cancelled", cancelled))
     try:
         for _ in tracked(pool.map(like_caller, jobs), len(jobs)):

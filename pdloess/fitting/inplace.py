@@ -17,6 +17,9 @@ from ..spec.options import Auto
 from .problem import Problem
 from .robust import smoother_for
 
+#: `one_by_one` takes seconds to compile, and saves milliseconds on fewer values.
+MANY_VALUES = 2**20
+
 
 def _is_ordinary(problem: Problem, cells: int) -> bool:
     options = problem.options
@@ -61,7 +64,7 @@ def one_by_one(problem: Problem, subtract: bool, out: Array, cells: Array | None
     options, count = problem.options, problem.cell_count if cells is None else len(cells)
     if options.rounds or isinstance(options.window, Radius):
         return cells
-    if problem.y.size < 2**20 or not _is_ordinary(problem, count):
+    if problem.y.size < MANY_VALUES or not _is_ordinary(problem, count):
         return cells
     template, method = problem.template, problem.method
     longest = int(template.rows.counts.max())

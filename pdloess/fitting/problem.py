@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ..engine import scratch, threads
 from ..engine.caching import cached
-from ..engine.compiler import CompilerError, failures
+from ..engine.compiler import CompilerError, allowed, failures
 from ..engine.families import Family
 from ..engine.line.windows import MAX_ROWS
 from ..engine.routes import Method, Route, worth_compiling
@@ -184,6 +184,7 @@ def attempt(
     notes: Notes,
 ) -> Result:
     """Run a task, in NumPy if Numba turns out not to work."""
+    before = allowed.set(problem.options.engine != "numpy")
     try:
         return task(problem, at, notes)
     except CompilerError as error:
@@ -195,6 +196,7 @@ def attempt(
         vars(problem).pop("method", None)
         return task(problem, at, notes)
     finally:
+        allowed.reset(before)
         scratch.trim()
 
 

@@ -13,21 +13,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine import scratch, threads
+from ..engine import scratch
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Radius, Window
 from ..engine.robustness import bisquare, cauchy
-from ..engine.segments import Array, Points, size_classes, slices
+from ..engine.rowwise import Row, rowwise
+from ..engine.segments import Array
 from ..engine.terms import Wanted
+from .harmonics import HARMONICS, Harmonics
 from .problem import Batch
 from .robust import Regression
 
-HARMONICS = 6
 #: The least half-width of the window, in cycles.
 LEAST_CYCLES = 2.0
-#: A combination of harmonics is fitted if the rows show this share of what even phases would.
-_LEAST_SEEN = 0.02
-_BLOCK = 512
 _MOST_TURNS, _SETTLED = 100, 1e-8
 
 
@@ -43,10 +41,7 @@ class Season:
         angles = [self.slots.take(phase) * (2 * np.pi / period) for phase, period in phases]
         # A short series keeps at least half of its degrees of freedom.
         most = np.minimum(batch.rows.counts // (4 * len(periods)), HARMONICS)
-        self.tables = [
-            _Table(points, members, angles, most[members], batch.options.workers)
-            for members in size_classes(points.counts)
-        ]
+        self.harmonics = Harmonics(points, angles, most)
         self.values = np.zeros(len(points.x))
         #: How many parameters each series' term has.
         self.parameters = np.zeros(len(batch.rows.counts))
@@ -75,121 +70,43 @@ class Season:
             weight = (cauchy(3 * z) if gentle else bisquare(z)) * (
                 1.0 if weight is None else weight
             )
-        at_slots = self._at_slots(np.ones(len(batch.y)) if weight is None else weight)
-        for table in self.tables:
-            self.parameters[table.members] = table.prepare(at_slots, batch.options.workers)
+        complete = weight is None and isinstance(self.fitted, slice)
+        at_slots = None if complete else self._at_slots(1.0 if weight is None else weight)
+        self.parameters = 1.0 * self.harmonics.prepare(at_slots)
 
         allowed = _SETTLED * (rows.max(batch.y) - rows.min(batch.y))
         active, moved = np.ones(len(allowed), bool), np.zeros(len(allowed))
+        rest = self._without_term()
         for turn in range(0 if z is None else 1, _MOST_TURNS):
-            regression.y = np.subtract(batch.y, self.values[self.fitted], out=scratch.like(batch.y))
-            # A constant is curve enough to start from.
-            curve = (
-                regression.fit(regression.windows, Wanted()).value
-                if turn
-                else rows.each(batch.y[rows.starts])
-            )
-            residuals = np.subtract(regression.y, curve, out=scratch.like(batch.y))
-            if not regression.smoother.method.polynomial:
-                np.nan_to_num(residuals, copy=False)
-            residuals, before = (
-                self._at_slots(residuals if weight is None else residuals * weight),
-                moved.copy(),
-            )
-            for table in self.tables:
-                moved[table.members] = table.add_regression(residuals, active, self.values)
+            regression.y = rest
+            if turn:
+                curve = regression.fit(regression.windows, Wanted()).value
+            else:  # a constant is curve enough to start from
+                curve = rows.each(batch.y[rows.starts])
+            residuals = self._at_slots(_weighted_residuals(rows, rest, curve, weight))
+            coefficients = self.harmonics.regress(residuals) * active[:, None]
+            self.values = self.harmonics.added(self.values, coefficients)
+            rest, before, moved = self._without_term(), moved, np.abs(coefficients).sum(axis=1)
             # Steps shrink by a steady ratio, so the next one can be foretold.
             ratio = np.minimum(moved / np.maximum(before, 1e-300), 1) if turn > 1 else 1.0
             active &= (moved * ratio > allowed) | (turn == 0)
             if not active.any():
                 break
-        return np.subtract(batch.y, self.values[self.fitted], out=scratch.like(batch.y))
+        return rest
 
-    def _at_slots(self, values: Array) -> Array:
+    def _without_term(self) -> Array:
+        y = self.batch.y
+        return np.subtract(y, self.values[self.fitted], out=scratch.like(y))
+
+    def _at_slots(self, values: Array | float) -> Array:
         if isinstance(self.fitted, slice):
-            return values
+            return np.asarray(values)
         padded = np.zeros(len(self.values))
         padded[self.fitted] = values
         return padded
 
 
-class _Table:
-    """The harmonics X of series of like length, as (series, block, column, row), padded.
-
-    Products of small blocks keep BLAS from starting threads, which would hold up ours.
-    """
-
-    def __init__(
-        self, points: Points, members: Array, angles: list[Array], most: Array, workers: int | None
-    ) -> None:
-        some, self.rows = points.only(members)
-        longest = int(some.counts.max())
-        blocks = -(-longest // _BLOCK)
-        self.members, self.shape = members, (len(members), blocks, -(-longest // blocks))
-        self.filled = np.arange(blocks * self.shape[2]) < some.counts[:, None]
-        self.length = longest if some.counts.min() == longest else None
-        tables = [self._pad(angle) for angle in angles]
-        same = most.min() == most.max() and all((table == table[0]).all() for table in tables)
-        height = 1 if same else len(members)
-        columns = np.empty((height, blocks, HARMONICS, len(angles), 2, self.shape[2]))
-
-        def fill(part: slice) -> None:
-            waves = np.moveaxis(columns[:, part], 2, 0)
-            for j, table in enumerate(tables):
-                np.cos(table[:height, part], out=waves[0, :, :, j, 0])
-                np.sin(table[:height, part], out=waves[0, :, :, j, 1])
-            twice = 2 * waves[0, ..., :1, :]
-            for h in range(1, HARMONICS):  # Chebyshev's recurrence
-                np.multiply(twice, waves[h - 1], out=waves[h])
-                waves[h] -= waves[h - 2] if h > 1 else np.array([[1.0], [0.0]])
-            waves[np.arange(HARMONICS)[:, None] >= most[:height]] = 0.0
-
-        threads.run(fill, slices(blocks, 64), workers)
-        self.columns = columns.reshape(height, blocks, -1, self.shape[2])
-
-    def _pad(self, values: Array) -> Array:
-        table = scratch.empty(self.filled.shape)
-        if self.length is None:
-            table.fill(0.0)
-            table[self.filled] = values[self.rows]
-        else:
-            table[:, : self.length], table[:, self.length :] = (
-                values[self.rows].reshape(-1, self.length),
-                0.0,
-            )
-        return table.reshape(self.shape)
-
-    def prepare(self, weights: Array, workers: int | None) -> Array:
-        """Invert X'WX, and return its ranks. A constant belongs to the curve, so X is centred."""
-        weight = self._pad(weights)
-        weight = weight[:1] if len(self.columns) == 1 and (weight == weight[0]).all() else weight
-        total, size = weight.sum(axis=(1, 2))[:, None, None] + 1e-300, self.columns.shape[2]
-        parts = slices(self.shape[1], 32)
-        gram = np.empty((len(parts), len(weight), size, size))
-
-        def multiply(number: int) -> None:
-            x = self.columns[:, parts[number]]
-            gram[number] = ((x * weight[:, parts[number], None]) @ x.mT).sum(axis=1)
-
-        threads.run(multiply, range(len(parts)), workers)
-        self.means = (self.columns @ weight[..., None]).sum(axis=1) / total
-        seen, directions = np.linalg.eigh(gram.sum(axis=0) / total - self.means * self.means.mT)
-        kept = 2 * seen > _LEAST_SEEN
-        self.inverse = (
-            (directions * (kept / np.where(kept, seen, 1))[:, None]) @ directions.mT / total
-        )
-        return kept.sum(axis=1)
-
-    def add_regression(self, weighted: Array, active: Array, out: Array) -> Array:
-        """Add the regression of some weighted values to `out`, and return its size."""
-        table = self._pad(weighted)
-        sums = (self.columns @ table[..., None]).sum(axis=1)
-        coefficients = self.inverse @ (sums - self.means * table.sum(axis=(1, 2), keepdims=True))
-        coefficients *= active[self.members, None, None]
-        step = np.matmul(coefficients.mT[:, None], self.columns, out=table[:, :, None]).reshape(
-            len(table), -1
-        )
-        out[self.rows] += (
-            step[self.filled] if self.length is None else step[:, : self.length].ravel()
-        )
-        return np.abs(coefficients).sum(axis=(1, 2))
+@rowwise
+def _weighted_residuals(y: Row, curve: Row, weight: Row) -> Row:
+    """0 where a callable kernel has left a window without weight."""
+    return np.where(abs(curve) < np.inf, (y - curve) * weight, 0.0)

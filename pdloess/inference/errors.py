@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..engine import scratch
 from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, locate
@@ -164,7 +165,7 @@ class Errors:
         return 1.0
 
     def limits(self, targets: Points, placed: Placed, value: Array, margin: Array) -> list[Array]:
-        return [value - margin, value + margin]
+        return [bound(value, margin, out=scratch.like(value)) for bound in (np.subtract, np.add)]
 
     def of_shares(self, shares: Array) -> Array:
         """The standard error of each series' ``shares @ y``."""
@@ -237,12 +238,13 @@ class Errors:
         """Correlation must not make a half-width exceed the range of y."""
         if self.curves.options.errors != "auto" or not (self.noise.found & Found.AR1).any():
             return stderr
-        noise, plain = self.noise, t_quantile(self.residuals.delta1, level) / quantile
-        without = stderr * targets.each(
-            plain * np.minimum(noise.sigma / noise.scale.clip(1e-300), 1)
-        )
-        most = np.where(noise.found & Found.AR1, self.range / quantile, np.inf)
-        return np.minimum(stderr, np.maximum(targets.each(most), without))
+        noise = self.noise
+        most = targets.each(np.where(noise.found & Found.AR1, self.range / quantile, np.inf))
+        if not (stderr > most).any():
+            return stderr
+        plain = t_quantile(self.residuals.delta1, level) / quantile
+        without = plain * np.minimum(noise.sigma / noise.scale.clip(1e-300), 1)
+        return np.minimum(stderr, np.maximum(most, stderr * targets.each(without)))
 
 
 @rowwise

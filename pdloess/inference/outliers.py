@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.line.windows import locate
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
 from ..fitting.beyond import Likelihood, curves_of
@@ -15,6 +14,7 @@ from ..fitting.curves import Curves
 from ..fitting.layout import Layout
 from ..fitting.notes import Notes
 from ..fitting.problem import Batch, Problem
+from ..noise.pools import Pools
 from .errors import t_quantile
 from .links import Working
 
@@ -90,7 +90,9 @@ class _Bounds(pd.api.indexers.BaseIndexer):
 def _running_median(rows: Points, sizes: Array, trailing: bool) -> tuple[Array, Array]:
     """Tied rows count together, so that their order does not matter."""
     first, stop = rows.each(rows.starts), rows.each(rows.offsets[1:])
-    tie_start, tie_stop = (locate(rows, rows, rows.x, after) for after in (False, True))
+    ties = Pools(rows, np.ones(1, int))
+    tie_start = np.arange(len(sizes)) if ties.starts is None else ties.each(ties.starts)
+    tie_stop = tie_start + (1 if ties.sizes is None else ties.each(ties.sizes))
     if trailing:
         high, low = tie_start, tie_start - SCALE_ROWS
     else:

@@ -163,7 +163,7 @@ class Filter:
         if y.ndim == 1 and self._comb is not None:
             from ..engine.line import comb
 
-            weights = self._present if weights is None else weights
+            weights = self.present if weights is None else weights
             weighted = _weighted_difference(self.grids[0], y, less, weights)
             variant, workers = self.smoother.variant(Wanted()), self.smoother.method.workers
             return self._mended(comb.fit(self._comb, weighted, weights, variant, workers))
@@ -179,11 +179,9 @@ class Filter:
         return self._mended(out)
 
     @cached
-    def _present(self) -> Array:
-        present = scratch.empty(len(self.grids[0].x))
-        present.fill(0.0)
-        present[slice(None) if self.source is None else self.source] = 1.0
-        return present
+    def present(self) -> Array:
+        """1 at the positions in `source`, which must be set here unless that is all of them."""
+        return np.ones(len(self.grids[0].x))
 
     def _mended(self, out: Array) -> Array:
         if self.held is not None:

@@ -33,6 +33,7 @@ class Decomposer:
     def __init__(self, frame: Frame, sampling: Sampling) -> None:
         self.frame, self.sampling, observed = frame, sampling, sampling.observed
         self.cycle, self.trend = frame.cycle_filter(observed), frame.trend_filter(observed)
+        self.cycle.present = self.trend.present = observed.astype(float)
         #: Whether every phase has been seen.
         self.whole = len(self.cycle.windows.x0) == len(frame.padded.x)
 

@@ -160,8 +160,14 @@ class _Task:
         ]
         parts = [readers[-1](trend), *(read(s, repeat=True) for read, s in zip(readers, seasonals))]
         if not (same or self.settings.extrapolate):
-            first, last = (wanted.points.each(end) for end in rows.points.ends())
-            outside = np.flatnonzero((wanted.points.x < first) | (wanted.points.x > last))
+            (first, last), (low, high) = rows.points.ends(), wanted.points.ends()
+            beyond = np.flatnonzero((low < first) | (high > last))
+            places, sizes = wanted.points.rows_of(beyond), wanted.points.counts[beyond]
+            x, first, last = (
+                wanted.points.x[places],
+                *(np.repeat(end[beyond], sizes) for end in (first, last)),
+            )
+            outside = places[(x < first) | (x > last)]
             for part in parts:
                 part[outside] = np.nan
         if batch.y_exponent is not None:

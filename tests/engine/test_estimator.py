@@ -6,7 +6,7 @@ from scipy.signal import savgol_filter
 
 import pdloess
 from pdloess.engine.kernels import KERNELS
-from pdloess.engine.line import panels, sweep
+from pdloess.engine.line import panels, refit, sweep
 from pdloess.engine.line.smoother import Smoother
 from pdloess.engine.line.windows import Nearest
 from pdloess.engine.routes import Method
@@ -204,3 +204,18 @@ def test_the_thread_count_changes_no_bit(shape, robust, rng):
     one, *others = (pdloess.smooth(y, x=x, robust=robust, workers=w) for w in (1, 2, 5))
     for other in others:
         np.testing.assert_array_equal(other, one)
+
+
+@pytest.mark.parametrize(("degree", "weighted"), [(1, False), (2, True)])
+def test_merged_panels_are_as_exact_as_rows(degree, weighted, rng, monkeypatch):
+    x, y = sample(40_000, "clustered")
+    weights = rng.lognormal(0, 2, len(x)) if weighted else None
+    options = {"x": x, "span": 0.3, "degree": degree, "weights": weights}
+    kinds, kernel_for = [], refit._refit_for
+    monkeypatch.setattr(refit, "_refit_for", lambda *a: kinds.append(a[1]) or kernel_for(*a))
+    with forced("refit"):
+        fit = pdloess.fit(y, **options)
+    assert kinds == [True]
+    picked = rng.choice(len(x), 60)
+    with forced("direct"):
+        close(fit.fitted[picked], fit.predict(x[picked]), 1e-9)

@@ -111,6 +111,27 @@ def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
     assert [run(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [["True"], ["False"]]
 
 
+def test_every_kind_of_kernel_is_found_in_the_cache():
+    script = """
+        import numpy as np, pdloess
+        from pdloess.engine.simd import jit
+        rng = np.random.default_rng(0)
+        y = rng.normal(size=(1100, 1000))
+        gappy = np.where(y < 1.6, y, np.nan)
+        pdloess.smooth(y[:, :20], axis=0, degree=1)
+        pdloess.smooth(y[:, :99], axis=0, degree=1, robust=True)
+        pdloess.smooth(gappy, axis=0, degree=1)
+        pdloess.decompose(gappy[:, :99], axis=0, period=12)
+        clusters = rng.integers(5, size=30_000) + rng.normal(0, 1e-5, 30_000)
+        pdloess.smooth(clusters, x=clusters, span=0.3, degree=1)
+        stats = [kernel.compiled.stats for kernel in jit._kernels.values()]
+        print(sum(len(s.cache_hits) for s in stats), sum(len(s.cache_misses) for s in stats))
+    """
+    run(script)
+    hits, misses = map(int, run(script))
+    assert hits > 10 and misses == 0
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"pip install matplotlib.*'plot' extra"):

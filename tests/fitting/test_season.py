@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import pdloess
+from pdloess.engine.segments import Points
+from pdloess.fitting.harmonics import Harmonics
 
 from ..helpers import close
 from ..inference.test_errors import CO2
@@ -77,3 +79,20 @@ def test_a_brief_record_warns():
     with pytest.warns(pdloess.LoessWarning, match="under two cycles"):
         assert np.isfinite(pdloess.smooth(wave(np.arange(15) / 12), season=12)).all()
     close(pdloess.fit(np.arange(30.0) % 7).seasonal, 0)
+
+
+def test_harmonics_equal_an_explicit_regression(rng):
+    counts, most = np.array([200, 31]), np.array([6, 2])
+    angles = [rng.uniform(0, 2 * np.pi, 231) for _ in range(2)]
+    angles[0][0] = np.pi
+    y, weight = rng.normal(size=231), rng.uniform(0.5, 1, 231)
+    harmonics = Harmonics(Points.from_counts(y, counts), angles, most)
+    assert harmonics.prepare(weight).tolist() == [24, 8]
+    found = harmonics.added(np.zeros(231), harmonics.regress(y * weight))
+    for own, count in zip((slice(200), slice(200, None)), most):
+        waves = [
+            f(j * a[own]) for a in angles for j in range(1, count + 1) for f in (np.cos, np.sin)
+        ]
+        design, root = np.column_stack([*waves, np.ones(len(y[own]))]), np.sqrt(weight[own])
+        b = np.linalg.lstsq(design * root[:, None], y[own] * root)[0]
+        close(found[own], design[:, :-1] @ b[:-1], 1e-11)

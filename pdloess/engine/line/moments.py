@@ -9,9 +9,11 @@ to be turned from lanes of rows into lanes of sums.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate, chain, islice
 
 from ..polynomials import Polynomial, combine, powers
+from ..segments import slices
 from ..simd.lanes import (
     LOOKAHEAD,
     WIDTH,
@@ -34,6 +36,8 @@ from .windows import Windows
 
 #: The most targets that are solved in one go.
 BATCH = 64
+#: A loop with more running sums than this would keep some in memory.
+_REGISTERS = 26
 
 
 def channel_sizes(variant: Variant) -> list[int]:
@@ -60,6 +64,7 @@ def _vectors(variant: Variant) -> list[list[tuple[int, int]]]:
     return [vector for run in _runs(variant) for vector in run]
 
 
+@cache
 def record_size(variant: Variant) -> int:
     return len(_vectors(variant)) * WIDTH
 
@@ -101,10 +106,11 @@ def add_rows(
     """Add rows to the record at `record`. The next call will be to the left or right: `heading`."""
     variant = Variant.decode(code)
     sums = [Sum() for _ in range(sum(channel_sizes(variant)))]
-    with loop(start, stop, WIDTH) as row:
-        terms = terms_of(variant, *_load(rows, frame, row, stop - row, heading))
-        for total, term in zip(sums, terms):
-            total.add(term)
+    for part in slices(len(sums), -(-len(sums) // -(-len(sums) // _REGISTERS))):
+        with loop(start, stop, WIDTH) as row:
+            terms = terms_of(variant, *_load(rows, frame, row, stop - row, heading))
+            for total, term in list(zip(sums, terms))[part]:
+                total.add(term)
     found = split([total.value for total in sums], channel_sizes(variant))
     entries = [found[c][m] if m < len(found[c]) else 0.0 for v in _vectors(variant) for c, m in v]
     for j, vector in enumerate(totals(entries)):

@@ -11,7 +11,7 @@ from .. import scratch
 from ..caching import cached
 from ..kernels import KERNELS
 from ..routes import Method, Route
-from ..segments import Array, Points, offsets_of, ranges, runs
+from ..segments import Array, Points, offsets_of, ranges, repeats, runs
 from ..terms import Local, Rows, Variant, Wanted
 from . import cycles, direct
 from .windows import Nearest, Radius, Window, Windows, search
@@ -49,7 +49,7 @@ class Smoother:
         # Only where the first series' ends return can a repeat begin.
         again = np.flatnonzero((first == first[0]) & (last == last[0]))[1:]
         for period in again[count % again == 0]:
-            if all(_repeats(a, count // period) for a in (rows.counts, *ks, rows.x)):
+            if all(repeats(a, count // period) for a in (rows.counts, *ks, rows.x)):
                 return int(count // period)
         return 1
 
@@ -63,7 +63,7 @@ class Smoother:
     def windows(self, targets: Points) -> Windows:
         method, window, alike = self.method, self.window, self._alike
         if alike > 1 and (
-            targets is self.rows or (_repeats(targets.counts, alike) and _repeats(targets.x, alike))
+            targets is self.rows or (repeats(targets.counts, alike) and repeats(targets.x, alike))
         ):
             count = len(targets.counts) // alike
             first = self._first.windows(targets.first(count))
@@ -147,8 +147,8 @@ class Smoother:
         if np.count_nonzero(distinct) < 0.8 * len(distinct):  # fit each run of tied targets once
             first = np.flatnonzero(distinct)
             once = self._orthogonalise(route, rows, windows.take(first), wanted)
-            repeats = np.diff(first, append=len(distinct))
-            return Local(*(np.repeat(a, repeats, axis=-1) if a.size else a for a in once))
+            ties = np.diff(first, append=len(distinct))
+            return Local(*(np.repeat(a, ties, axis=-1) if a.size else a for a in once))
         if route is Route.DIRECT:
             return direct.fit(rows, windows, method, wanted)
 
@@ -232,11 +232,3 @@ def _widest(windows: Windows) -> int:
     windows = windows.first()
     sampled = int((windows.hi[::1024] - windows.lo[::1024]).max())
     return sampled if sampled > 64 else int((windows.hi - windows.lo).max())
-
-
-def _repeats(values: Array, times: int) -> bool:
-    """Whether `values` is one run, repeated."""
-    if len(values) % times:
-        return False
-    table = values.reshape(times, len(values) // times)
-    return bool((table[-1] == table[0]).all() and (table == table[0]).all())
