@@ -71,8 +71,8 @@ def choose_route(shape: Shape) -> Route:
     # A few short windows are not worth a pass over all rows.
     if shape.window <= 48 and shape.targets * shape.window < shape.rows:
         return Route.REFIT
-    # The sweep pays dearly for more than the estimate, and stacking makes it four times as cheap.
-    if shape.window <= 20 * (2.4 if shape.more else 1) / (4 if stacked else 1):
+    # The sweep pays dearly for more than the estimate, and stacking makes it much cheaper.
+    if shape.window <= (48 if shape.more else 32) / (3.5 if stacked else 1):
         return Route.REFIT
     return Route.STACK if stacked else Route.SWEEP
 

@@ -24,7 +24,7 @@ THRESHOLDS = {
     "48 series share a solve": [(47, 60_000, {}), (48, 60_000, {})],
     "48 short series share a solve": [(47, 2000, {}), (48, 2000, {})],
     "long series share only if there are 512": [(64, 2**16, {}), (64, 2**16 + 1, {})],
-    "windows of 21 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (20, 23)],
+    "windows of 33 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (32, 35)],
     "shared windows of 41 rows are swept": [(200, 5000, {"neighbors": k}) for k in (41, 44)],
     "a batch is full": [(1, 2**18, {}), (1, 2**18 + 1, {})],
 }
