@@ -16,14 +16,14 @@ from typing import Annotated, Any, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from .compiler import helps_with
-from .segments import Array, Points, ranges
+from .segments import Array, Points
 
 #: A value for each row. An argument may also be one number for all, or None for 1.
 Row: TypeAlias = Annotated[Any, "row"]
 #: An argument with a value for each series.
 Each: TypeAlias = Annotated[Any, "each"]
-#: An argument that is called with a number k, or an `Each`, and gives the value k rows on. Beyond
-#: the series' ends, it gives the value there.
+#: An argument that is called with a whole number k, or an `Each` of them, and gives the value k
+#: rows on. Beyond the series' ends, it gives the value there.
 Near: TypeAlias = Annotated[Any, "near"]
 #: Not passed: how many rows of its series come before a row, and how many after.
 Before: TypeAlias = Annotated[Any, "before"]
@@ -75,17 +75,18 @@ def rowwise(function: Callable[..., Any], times: int = 0) -> Callable[..., Any]:
 def _evaluate(formula: Formula, points: Points, arguments: list[Any]) -> list[Array]:
     given = iter(arguments)
     values: list[Any] = []
-    if {"near", "before", "after"} & {*formula.takes}:
-        before = ranges(0 * points.counts, points.counts)
-        after = points.each(points.counts - 1) - before
 
     def near(array: Array, k: Any) -> Array:
-        steps = np.minimum(np.maximum(k, -before), after).astype(np.int64)
-        return array[np.arange(len(array)) + steps]
+        if isinstance(k, int) and k == 0:
+            return array
+        first, last = points.each(points.starts), points.each(points.offsets[1:] - 1)
+        return array[np.minimum(np.maximum(np.arange(len(array)) + k, first), last)]
 
     for kind in formula.takes:
-        if kind in ("before", "after"):
-            values.append(1.0 * (before if kind == "before" else after))
+        if kind == "before":
+            values.append(np.arange(0.0, len(points.x)) - points.each(points.starts))
+        elif kind == "after":
+            values.append(points.each(points.offsets[1:] - 1) - np.arange(0.0, len(points.x)))
         elif kind == "near":
             values.append(partial(near, next(given)))
         else:

@@ -50,7 +50,8 @@ class Pools:
 @rowwise
 def lag_products(values: Near, after: After) -> tuple[Total, Total]:
     """Each series' sums of squares and of the products of neighbours."""
-    return values(0) * values(0), np.where(after > 0, values(0) * values(1), 0.0)
+    own = values(0)
+    return own * own, np.where(after > 0, own * values(1), 0.0)
 
 
 @rowwise
@@ -73,4 +74,5 @@ def relative(points: Points, weight: Array) -> Array:
 @rowwise
 def step_range(x: Near, after: After) -> tuple[Most, Most]:
     """The longest step, and minus the shortest."""
-    return x(1) - x(0), np.where(after > 0, x(0) - x(1), -np.inf)
+    step = x(1) - x(0)
+    return step, np.where(after > 0, -step, -np.inf)

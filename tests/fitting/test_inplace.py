@@ -116,3 +116,11 @@ def test_cells_of_several_groups_share_their_windows(left, rng):
     x, by = np.sort(rng.random(STEPS)), np.arange(STEPS) % 3
     y = rng.normal(size=(STEPS, 9))
     close(*both(lambda: pdloess.fit(y, x=x, by=by, axis=0).interval()["upper"]), 1e-8)
+
+
+def test_a_cube_of_odd_cells_is_given_up_after_a_sample(left, rng, monkeypatch):
+    monkeypatch.setattr(masked, "_JOB_STEPS", 1)
+    y = rng.exponential(size=(60, 640)) * (rng.random((60, 640)) < 0.2)
+    y[:, 0] = rng.normal(size=60)
+    close(*both(lambda: pdloess.smooth(y, axis=0, degree=1, span=0.4, robust=True)), 1e-8)
+    assert left[masked][0]

@@ -57,7 +57,7 @@ def smooth(
     compiled, left = _kernel_for(variant), np.zeros(len(cells), bool)
     inputs = frozen(points.x), frozen(points.offsets), frozen(neighbors), subtract
 
-    def smooth_slice(part: slice) -> None:
+    def smooth_slice(part: slice) -> float:
         strips = slice(part.start, part.stop + -part.stop % STRIP)
         source, sink = (view._replace(series=view.series[strips]) for view in views)
         table, x, ones = empty((part.stop - part.start, n)), np.empty(n + 1), np.ones(1)
@@ -65,11 +65,15 @@ def smooth(
         found = Windows.empty(x), Local.empty(n, variant.degree, Wanted()), np.empty(n, bool)
         series = _Series(Rows(x, np.empty(n + 1), ones, ones), offsets, k, *found)
         moves.copy(source, moves.whole(table))
-        compiled(*inputs, table, left[part], series, *new_memory(variant, 4 * usual_tiles(n)))
+        gain = compiled(
+            *inputs, table, left[part], series, *new_memory(variant, 4 * usual_tiles(n))
+        )
         moves.copy(moves.whole(table), sink)
+        return gain
 
     size = STRIP * max(1, _JOB_VALUES // (STRIP * n))
-    threads.run(smooth_slice, slices(len(cells), size), workers)
+    for part in threads.try_out(smooth_slice, slices(len(cells), size), workers):
+        left[part] = True
     return left
 
 
@@ -88,7 +92,9 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
         series: _Series,
         tiles: Array,
         memory: Array,
-    ) -> None:
+    ) -> np.int64:
+        """Returns the values that it has fitted, less those that it has fitted in vain."""
+        gain = np.int64(0)
         rows, offsets, k, windows, local, trusted = series
         for cell in range(len(table)):
             y, count = table[cell], np.uint64(0)
@@ -113,11 +119,13 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
             for i in range(stop):
                 trusts += trusted[i]
             left[cell] = trusts < stop
+            gain += -stop if left[cell] else stop
 
             count, last = np.uint64(0), np.uint64(stop - (stop > 0))
             for i in range(len(y)):
                 value, seen = local.value[min(count, last)], abs(y[i]) < np.inf
                 y[i] = (y[i] - value if subtract else value) + 0.0 * y[i]  # NaN unless seen
                 count += np.uint64(seen)
+        return gain
 
     return entry(sweep_gappy, variant.code)

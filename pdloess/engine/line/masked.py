@@ -54,14 +54,18 @@ def smooth(
     compiled, left = _kernel_for(variant, plan.rounds > 0), np.empty(len(source.series))
     inputs = source, sink, z_sink, frozen(points.x), frozen(points.offsets), frozen(windows), plan
 
-    def smooth_slice(part: slice) -> None:
+    def smooth_slice(part: slice) -> float:
         found = Found.like(Local.empty(n, variant.degree, Wanted(weight=plan.rounds > 0)), 1)
         sizes = (found.local.weight.size,) * 2 + (n * STRIP * (z is not None),)
         rounds = Rounds._make(empty(size, aligned=True) for size in sizes)
         memory = empty(n * STRIP, aligned=True), found, rounds, new_scratch(n, n, variant)
         compiled(*inputs, left, part.start, part.stop, *memory, np.empty(WIDTH))
+        # Fitting a series here saves about as much as fitting one in vain costs.
+        return float(np.count_nonzero(left[part] == 0) - np.count_nonzero(left[part] > 0))
 
-    threads.run(smooth_slice, slices(len(left), STRIP * max(1, _JOB_STEPS // n)), workers)
+    jobs = slices(len(left), STRIP * max(1, _JOB_STEPS // n))
+    for part in threads.try_out(smooth_slice, jobs, workers):
+        left[part] = 1
     return views.per_series(left, y, axes) > 0
 
 
@@ -135,7 +139,7 @@ def _kernel_for(variant: Variant, robust: bool) -> Callable[..., Any]:
                 for lane in range(WIDTH):
                     for row in range(n if len(rounds.z) and not counts[lane] else 0):
                         rounds.z[row * STRIP + part + lane] = np.nan
-                    counts[lane] = doubts[lane]
+                    counts[lane] = doubts[lane] if counts[lane] else -1
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(sink, first, adjacent, sink_runs, strip)
             if robust and len(rounds.z):
