@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..segments import Array
-from ..simd.jit import Part
+from ..simd.jit import Part, step
 from ..terms import Rows, Variant
 from .panels import LEAF, SOUND, Panels, summariser
 from .windows import Windows
@@ -27,6 +27,16 @@ class Room(NamedTuple):
     #: For `summarise`, and the number of the first panel that it may overwrite.
     source: Array
     spare: int
+
+
+@step
+def _middle(x: Array, start: int, stop: int) -> int:
+    """The first row beyond the middle of their extent, which is not the first of all."""
+    low, high, centre = start, stop - 1, x[start] / 2 + x[stop - 1] / 2
+    while high - low > 1:
+        row = (low + high) // 2
+        low, high = (row, high) if x[row] <= centre else (low, row)
+    return high
 
 
 @cache
@@ -46,13 +56,13 @@ def coverer(variant: Variant) -> Part:
             while stop - start > LEAF // 2 and tried < PANELS:
                 if end - start > LEAF // 2:
                     panel, tried = spare + panel_count, tried + 1
-                    summarise(rows, panels, start, end, len(panels.levels) - 1, panel, source)
-                    if not panels.table[panel, SOUND]:  # halving its extent parts two clusters
-                        low, high, centre = start, end - 1, x[start] / 2 + x[end - 1] / 2
-                        while high - low > 1:
-                            middle = (low + high) // 2
-                            low, high = (middle, high) if x[middle] <= centre else (low, middle)
-                        end = high
+                    # Rows that bunch up at one end would not make a sound panel.
+                    low, median, high = x[start], x[(start + end) // 2], x[end - 1]
+                    whole = min(median - low, high - median) >= 0.01 * (high - low)
+                    if whole:
+                        summarise(rows, panels, start, end, len(panels.levels) - 1, panel, source)
+                    if not (whole and panels.table[panel, SOUND]):
+                        end = _middle(x, start, end)  # which parts two clusters
                         continue
                     if ranges[2 * range_count] < start:
                         ranges[2 * range_count + 1] = start

@@ -177,8 +177,11 @@ def summariser(variant: Variant) -> Part:
         table, levels = panels
         # A panel that straddles two series is never used, so its contents do not matter.
         low, high = rows.x[start], rows.x[stop - 1]
-        centre, level, heaviest, mass, count = low / 2 + high / 2, 0.0, -1.0, 0.0, 0
-        for copying in range(2):  # the level must be known first
+        centre, count = low / 2 + high / 2, 0
+        several = len(rows.weight) > 1
+        level, heaviest, mass = rows.y[start], 0.0, (stop - start) * rows.weight[0] * (not several)
+        # The level is the y of the heaviest row. Unless any will do, a first pass finds it.
+        for copying in range(1 - several, 2):
             row = start
             while row < stop:
                 leaf, height = row >> LEAF_BITS, -1
@@ -186,7 +189,16 @@ def summariser(variant: Variant) -> Part:
                     if row + (LEAF << height + 1) > stop:
                         break
                     height += 1
-                if height >= 0:
+                if height < 0:
+                    end = min((leaf + 1) << LEAF_BITS, stop)
+                    if copying:
+                        _copy_rows(rows, row, end, centre, level, source, count)
+                        count += end - row
+                    for i in range(row, row if copying else end):
+                        mass += rows.weight[i]
+                        if rows.weight[i] > heaviest:
+                            level, heaviest = rows.y[i], rows.weight[i]
+                else:
                     part, end = levels[height] + (leaf >> height), row + (LEAF << height)
                     if copying:
                         _copy_nodes(code, table, part, centre, level, source, count)
@@ -195,18 +207,6 @@ def summariser(variant: Variant) -> Part:
                         mass += table[part, MASS]
                         if table[part, MASS] > heaviest:
                             level, heaviest = table[part, LEVEL], table[part, MASS]
-                else:
-                    end = min((leaf + 1) << LEAF_BITS, stop)
-                    if copying:
-                        _copy_rows(rows, row, end, centre, level, source, count)
-                        count += end - row
-                    else:
-                        several = len(rows.weight) > 1
-                        for i in range(row, end if several else row + 1):
-                            weight = rows.weight[i * several] * (1 if several else end - row)
-                            mass += weight
-                            if weight > heaviest:
-                                level, heaviest = rows.y[i], weight
                 row = end
         radius = max(high - centre, centre - low)
         _compress(code, source, count, radius, table, panel * table.shape[1])

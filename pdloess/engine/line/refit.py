@@ -13,6 +13,7 @@ from ..polynomials import Polynomial, Value, dot, next_orthogonal
 from ..segments import Array, slices
 from ..simd.jit import entry, frozen
 from ..simd.lanes import (
+    LOOKAHEAD,
     WIDTH,
     Constant,
     Index,
@@ -100,6 +101,8 @@ def _orthogonalise(
     """Fit up to eight targets, with one pass over `cover` for each term. Lanes are targets."""
     variant = Variant.decode(code)
     targets = Targets(windows, first, count)
+    for field in (*windows[:5], out.value):
+        field.prefetch(first + LOOKAHEAD // 4)
     x0, lo, hi = (targets.load(name) for name in ("x0", "lo", "hi"))
     scale = 1.0 / targets.load("h")
     sloped = where(targets.load("flat") > 0.0, 0.0, 1.0)
@@ -119,8 +122,8 @@ def _orthogonalise(
         squares = [_by_lane(values, own) for values in rows[: 3 + variant.variance]]
         for j, fields in enumerate(zip(*squares, *[[0.0] * WIDTH] * (not variant.variance))):
             t, weight, level, _, noise = row_point(hi - lo - number > j, *fields)
-            for field, value in enumerate((t, weight, level, noise)[: 3 + variant.variance]):
-                points.store(place(number + j, field), value)
+            for part, value in enumerate((t, weight, level, noise)[: 3 + variant.variance]):
+                points.store(place(number + j, part), value)
 
     def total(terms: Callable[[_Point], list[Lanes]], number: int) -> list[Lanes]:
         sums = [Sum() for _ in range(number)]
@@ -133,8 +136,10 @@ def _orthogonalise(
             t, weight, level, noise = (points.load(place(j, field)) for field in range(len(rows)))
             add(_Point(t, weight, level, 0.0, noise))
         with loop(0, range_count) as j:
-            counter = Sum(ranges.index(2 * j))  # converting each row's number would be slower
-            with loop(ranges.index(2 * j), ranges.index(2 * j + 1)) as row:
+            start, stop = ranges.index(2 * j), ranges.index(2 * j + 1)
+            start -= (start - starts[0]).at_most(0)  # a cover may serve more targets than these
+            counter = Sum(start)  # converting each row's number would be slower
+            with loop(start, stop.at_most(windows.hi.index(first + count - 1))) as row:
                 inside = (lo <= counter.value) & (hi > counter.value)
                 others = (values.item_or_only(row) for values in rows[2:])
                 add(row_point(inside, rows.x[row], rows.y[row], *others))

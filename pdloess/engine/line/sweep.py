@@ -40,6 +40,8 @@ _TILE_ROWS = 88
 _TABLE_RECORDS = _TILE_ROWS + WIDTH
 #: Long runs are summed in pieces, which keeps rounding errors from piling up.
 _SUM_ROWS = 1024
+#: After so many tiles that are not trusted, only one in so many is tried.
+_PATIENCE = 16
 #: The fewest targets that are worth a job for a thread.
 _SLICE = 2**15
 
@@ -194,8 +196,11 @@ def sweeper(variant: Variant) -> Callable[..., Any]:
                 source, left = record, edge
 
             # Each tile tabulates L, M and R for its targets' edges, and solves eight at a time.
+            failures = 0
             for tile in range(count):
                 a, b = tiles[tile], tiles[tile + 1] - 1
+                if failures > _PATIENCE and tile % _PATIENCE:
+                    continue
                 record = left_records + tile * size
                 tabulate(code, -1, rows, frame, lo[a], lo[b], memory, record, left_table)
                 add(frame, middle, mid[a], mid_record)
@@ -219,6 +224,7 @@ def sweeper(variant: Variant) -> Callable[..., Any]:
                 for i in range(a, b + 1, BATCH):
                     number = min(b + 1 - i, BATCH)
                     solve(code, windows, frame, i, number, memory, tables, deriv, out, trusted)
+                failures = 0 if trusted[a] or trusted[(a + b) // 2] or trusted[b] else failures + 1
         return stop, 0
 
     return sweep
