@@ -25,8 +25,7 @@ def _is_ordinary(problem: Problem, cells: int) -> bool:
     options = problem.options
     others = options.seasons, options.family, options.quantile, options.period, options.fill
     plain = not any(others) and problem.weights is None and not isinstance(options.window, Auto)
-    plain &= options.center and options.min_count == 1
-    if not (plain and problem.may_share(problem.method, cells)):
+    if not (plain and options.min_count == 1 and problem.may_share(problem.method, cells)):
         return False
     return problem.method.polynomial and len(problem.template.y) > 0
 
@@ -62,7 +61,7 @@ def stacked(problem: Problem, subtract: bool, out: Array, z: Array | None) -> Ar
 def one_by_one(problem: Problem, subtract: bool, out: Array, cells: Array | None) -> Array | None:
     """Fill `out` for the `cells`, or all, if gaps give each its own windows. Returns those left."""
     options, count = problem.options, problem.cell_count if cells is None else len(cells)
-    if options.rounds or isinstance(options.window, Radius):
+    if options.rounds or not options.center or isinstance(options.window, Radius):
         return cells
     if problem.y.size < MANY_VALUES or not _is_ordinary(problem, count):
         return cells

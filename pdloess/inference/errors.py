@@ -35,7 +35,8 @@ class Errors:
         rows, regression, model = self.rows, curves.regression, curves.options.error_model
         prior = regression.prior
         self._independent = None if prior is None else 1 / prior
-        shared = residuals is None and prior is None and regression.z is None
+        # Series with the same L need no fit of their own, if their values are known.
+        shared = all(a is None for a in (residuals, prior, regression.z, curves.options.metric))
         known = curves.known() if shared and regression.windows.alike > 1 else None
         wanted = Wanted(variance=True, leverage=True, value=known is None)
         own = regression.fit(regression.windows, wanted, self._independent)

@@ -95,15 +95,15 @@ def _highest_peaks(
         most = np.minimum(counts / 2 + 1, ordinate * size / 2)
         count = int((most / ordinate).max()) + 1 + _FAR
         power = _power(some, values[rows], weight[rows], steps[members], size, count)
-        cycles = np.arange(count) * ordinate
-        eligible = (cycles >= _LEAST_REPEATS) & (cycles <= most)
+        cycles = np.arange(count, dtype=np.float32) * ordinate.astype(np.float32)
+        eligible = (cycles >= _LEAST_REPEATS - 1e-3) & (cycles <= most.astype(np.float32) + 1e-3)
         if counts_as_cycle is not None:
             eligible = eligible & counts_as_cycle(cycles, numbers[members])
         # The ratio of an ordinate to the mean of m others exceeds r with chance (1 + r / m) ** -m.
         limit = 2 * _SIDE * ((counts / FALSE_ALARM) ** (0.5 / _SIDE) - 1)
         handicap = 1 + (_FEW_REPEATS / np.maximum(cycles, 1)) ** 2
         threshold = _background(power)
-        threshold *= limit.astype(np.float32) * handicap.astype(np.float32)
+        threshold *= limit.astype(np.float32) * handicap
         clear = (power > threshold) & eligible
         series = np.flatnonzero(clear.any(axis=1))
         # The strongest goes first: rounding gives it faint echoes, which vanish with it.

@@ -49,7 +49,7 @@ _TRUSTED, _TRUSTED_CUTOFFS = 150, 12
 class Binned(NamedTuple):
     """For each series and bin: the mean ordinate, and how many ordinates that counts for.
 
-    Like series may share one row of `weight`.
+    Like series may share one row of `weight` and of `places`.
     """
 
     power: Array
@@ -102,19 +102,25 @@ def periodogram(points: Points, values: Array) -> Binned:
 
     n = points.counts
     first = int(_EDGES.searchsorted(np.tan(np.pi / 2 / max(n.max(), 2))))
-    power, counts, places = np.zeros((3, len(n), len(_TANGENTS) - first))
-    for length in np.unique(n[n > 1]):
-        members, (bins, starts, count) = np.flatnonzero(n == length), _bins(int(length))
-        own = values
-        if len(members) < len(n):
-            own = sliding_window_view(values, length)[points.starts[members]]
-        table = fft.dct(own.reshape(-1, length), norm="ortho")
-        spread = np.zeros((3, power.shape[1]))
-        spread[:, bins - first] = count, starts + (count - 1) / 2, 1 / count
-        sums = np.zeros((len(members), power.shape[1]))
-        sums[:, bins - first] = np.add.reduceat(np.square(table, out=table), starts, axis=1)
-        counts[members], places[members], power[members] = *spread[:2], sums * spread[2]
-    return Binned(power, counts, _TANGENTS[first:], places)
+    lengths, which = np.unique(n, return_inverse=True)
+    power = np.zeros((len(n), len(_TANGENTS) - first))
+    counts, places = np.zeros((2, len(lengths), power.shape[1]))
+    for j in np.flatnonzero(lengths > 1):
+        length, members = int(lengths[j]), np.flatnonzero(which == j)
+        bins, starts, count = _bins(length)
+        own = (
+            values.reshape(-1, length)
+            if len(lengths) == 1
+            else sliding_window_view(values, length)[points.starts[members]]
+        )
+        table = fft.dct(own, norm="ortho")
+        power[members[:, None], bins - first] = np.add.reduceat(
+            np.square(table, out=table), starts, axis=1
+        )
+        counts[j, bins - first], places[j, bins - first] = count, starts + (count - 1) / 2
+    if len(lengths) > 1:
+        counts, places = counts[which], places[which]
+    return Binned(power / np.maximum(counts, 1), counts, _TANGENTS[first:], places)
 
 
 @lru_cache(maxsize=256)

@@ -122,7 +122,7 @@ def test_every_kind_of_kernel_is_found_in_the_cache():
         pdloess.smooth(y[:, :99], axis=0, degree=1, robust=True)
         pdloess.smooth(gappy, axis=0, degree=1)
         pdloess.decompose(gappy[:, :99], axis=0, period=12)
-        clusters = rng.integers(5, size=30_000) + rng.normal(0, 1e-5, 30_000)
+        clusters = rng.integers(5, size=40_000) + rng.normal(0, 1e-5, 40_000)
         pdloess.smooth(clusters, x=clusters, span=0.3, degree=1)
         stats = [kernel.compiled.stats for kernel in jit._kernels.values()]
         print(sum(len(s.cache_hits) for s in stats), sum(len(s.cache_misses) for s in stats))

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import pdloess
-from pdloess.engine.line import direct, refit, stack, strips, sweep
+from pdloess.engine.line import direct, masked, refit, stack, strips, sweep
 
 from ..helpers import BATCH_ROUTES, ROUTES, close, forced, sample
 
@@ -15,6 +15,7 @@ SOLVERS = {
     "refit": (refit, "refit"),
     "sweep": (sweep, "sweep"),
     "stack": (stack, "sweep_stack"),
+    "masked": (masked, "smooth"),
     "shared": (strips, "smooth"),
 }
 
@@ -48,7 +49,8 @@ def test_a_forced_route_runs(route, ran, rng):
         ((3, 3000), {}, "sweep"),
         ((3000,), {"neighbors": 12}, "refit"),
         ((8, 3000), {}, "stack"),
-        ((64, 3000), {"robust": True}, "stack"),
+        ((40, 3000), {"robust": True}, "stack"),
+        ((64, 3000), {"robust": True}, "masked"),
         ((200, 3000), {}, "shared"),
         ((64, 300), {"kernel": np.cos}, "shared"),
         ((300,), {"kernel": np.cos}, "direct"),

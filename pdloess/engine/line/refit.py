@@ -34,7 +34,7 @@ from .panels import Panels
 from .results import Estimate, Targets
 from .windows import Windows
 
-_SLICE = 2**14
+_SLICE = 2**15
 #: Windows of up to this many rows are copied once, each into its own lane, for all passes to read.
 _SHORT = 48
 
@@ -126,23 +126,26 @@ def _orthogonalise(
                 points.store(place(number + j, part), value)
 
     def total(terms: Callable[[_Point], list[Lanes]], number: int) -> list[Lanes]:
-        sums = [Sum() for _ in range(number)]
+        sums, others = ([Sum() for _ in range(number)] for _ in range(2))
 
-        def add(point: _Point) -> None:
-            for running, term in zip(sums, terms(point)):
+        def add(point: _Point, to: list[Sum] = sums) -> None:
+            for running, term in zip(to, terms(point)):
                 running.add(term)
 
-        with loop(0, point_count) as j:
-            t, weight, level, noise = (points.load(place(j, field)) for field in range(len(rows)))
-            add(_Point(t, weight, level, 0.0, noise))
+        with loop(0, point_count, 2) as j:  # two chains of additions overlap
+            for row, to in ((j, sums), (j + 1, others)):
+                t, weight, level, noise = (
+                    points.load(place(row, field)) for field in range(len(rows))
+                )
+                add(_Point(t, weight, level, 0.0, noise), to)
         with loop(0, range_count) as j:
             start, stop = ranges.index(2 * j), ranges.index(2 * j + 1)
             start -= (start - starts[0]).at_most(0)  # a cover may serve more targets than these
             counter = Sum(start)  # converting each row's number would be slower
             with loop(start, stop.at_most(windows.hi.index(first + count - 1))) as row:
                 inside = (lo <= counter.value) & (hi > counter.value)
-                others = (values.item_or_only(row) for values in rows[2:])
-                add(row_point(inside, rows.x[row], rows.y[row], *others))
+                weights = (values.item_or_only(row) for values in rows[2:])
+                add(row_point(inside, rows.x[row], rows.y[row], *weights))
                 counter.add(1.0)
         with loop(0, panel_count) as j:
             panel = panels.index(j) * table.row_length
@@ -155,7 +158,7 @@ def _orthogonalise(
                 t = (centre + offset) * scale
                 k = Lanes.of(variant.kernel(abs(t) * sloped))
                 add(_Point.weighed(t, k, weight, level, deviation, sum(noises)))
-        return [running.value for running in sums]
+        return [one.value + other.value for one, other in zip(sums, others)]
 
     centres: list[Lanes] = []
     ratios: list[Lanes] = []
