@@ -48,7 +48,9 @@ class Errors:
         #: tr(L), and the residuals as they are.
         self.enp, self.plain = enp + curves.parameters, plain if residuals is None else residuals
         delta1 = whole - curves.parameters
-        delta1 = np.where(delta1 > 1e-8 * rows.counts, delta1, np.nan)
+        # A robust fit that goes through all the rows it keeps says nothing about the noise either.
+        usable = delta1 if regression.z is None else rows.sum(kept * bisquare(regression.z))
+        delta1 = np.where(np.minimum(delta1, usable) > 1e-8 * rows.counts, delta1, np.nan)
         values = self.plain if regression.z is None else self.plain * self._influence(regression.z)
         values = values if curves.smoother.method.polynomial else np.nan_to_num(values)
         method, time = curves.smoother.method, self.batch.time() if model == "auto" else None

@@ -115,3 +115,10 @@ def test_replicates_give_the_jackknife(ensemble):
 def test_one_replicate_is_none(ensemble):
     alone = ensemble[:1].loess.fit("year", replicates="member").interval()["stderr"]
     close(alone[0], ensemble[0].loess.fit("year").interval()["stderr"])
+
+
+@pytest.mark.filterwarnings("ignore::pdloess.LoessWarning")
+def test_a_robust_fit_through_all_kept_rows_has_no_band(rng):
+    x, y = rng.random((2, 300, 5))
+    sigma = pdloess.fit(y, x=x, axis=1, degree=1, robust=True).summary()["sigma"]
+    assert 0.05 < np.isnan(sigma).mean() < 0.4 and np.nanmin(sigma) > 1e-9
