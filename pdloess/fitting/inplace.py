@@ -36,9 +36,8 @@ def stacked(problem: Problem, subtract: bool, out: Array, z: Array | None) -> Ar
     fixed = isinstance(options.window, Radius)
     if not (fixed or options.rounds) or options.rounds > FEW_ROUNDS:
         return None
-    if (options.rounds and problem.state is not None) or not _is_ordinary(
-        problem, problem.cell_count
-    ):
+    solved = options.rounds > 0 and problem.state is not None
+    if solved or not _is_ordinary(problem, problem.cell_count):
         return None
     # Sparse series may need a warning, which takes their own windows.
     least, present, template = 0.5 if fixed else 1.0, problem.present, problem.template

@@ -91,10 +91,10 @@ class Problem:
         )
 
     @property
-    def is_one_sorted_series(self) -> bool:
+    def is_one_long_series(self) -> bool:
         """Whether one batch's slots are all of y, in its order and dtype."""
-        single = self.cell_count == len(self.sizes) == 1 and self.y.dtype == np.float64
-        plain = self.layout.shared and not self.layout.predictors
+        single = self.cell_count == len(self.sizes) == 1 and self.y.size > CHUNK
+        plain = self.layout.shared and not self.layout.predictors and self.y.dtype == np.float64
         return single and plain and self.layout.sorted.order is None
 
     def new(self, layout: Layout | None = None) -> Array:

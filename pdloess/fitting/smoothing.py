@@ -194,7 +194,7 @@ def _evaluate(
     wish = sharing.Wish(deriv, factor, subtract)
     if at is None and (folded := sharing.fold(problem, wish, piece)) is not None:
         return folded
-    if at is None and problem.is_one_sorted_series:  # its values need no second array
+    if at is None and problem.is_one_long_series:  # its values need no second array
         found: list[tuple[Slots, Array]] = []
         problem.for_each(lambda batch: found.append(evaluate(batch)))
         return Slots.pad(*found[0]).reshape(problem.y.shape)

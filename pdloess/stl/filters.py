@@ -180,7 +180,7 @@ class Filter:
 
     @cached
     def present(self) -> Array:
-        """1 at the positions in `source`, which must be set here unless that is all of them."""
+        """1 at the positions in `source`, and else 0. Whoever passes a `source` sets this too."""
         return np.ones(len(self.grids[0].x))
 
     def _mended(self, out: Array) -> Array:

@@ -103,7 +103,7 @@ def season():
 
 def per_value(data, call):
     """The time of a call, and that of as many values in the plain series."""
-    return timed(lambda: call(data))[0], million() * np.prod(data.shape) / 10**6
+    return timed(lambda: call(data), 3)[0], million() * np.prod(data.shape) / 10**6
 
 
 def off_grid():
