@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, reduce
+from itertools import chain
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ from ..simd.lanes import (
 )
 from ..terms import Variant, select_terms
 
-_SLICE = 2**17
+_SLICE, _BATCH = 2**18, 128
 
 
 class Comb(NamedTuple, Generic[Field]):
@@ -61,14 +62,15 @@ def fit(comb: Comb, weighted: Array, weight: Array, variant: Variant, workers: i
 
     def fit_slice(part: slice) -> None:
         series = int(comb.results.searchsorted(part.start, "right")) - 1
-        compiled(*inputs, series, part.start, part.stop, out)
+        sums = scratch.empty(_BATCH * (3 * variant.degree + 2), aligned=True)
+        compiled(*inputs, series, part.start, part.stop, sums, out)
 
     threads.run(fit_slice, even_slices(len(out), _SLICE), workers)
     return out
 
 
 @traced
-def _estimate(
+def _add_up(
     code: Constant,
     comb: Comb[Memory],
     weighted: Memory,
@@ -76,14 +78,16 @@ def _estimate(
     series: Index,
     first: Index,
     count: Index,
-    out: Memory,
+    kept: Memory,
+    at: Index,
 ) -> None:
+    """Keep the moments of eight windows, and then their sums of y, from place `at` on."""
     kernel, degree, _ = Variant.decode(code)
     start, stop = comb.sources.index(series), comb.sources.index(series + 1)
     centre = start + first - comb.results.index(series) - comb.lead
     for memory in (weighted, weight):
         memory.prefetch(centre + LOOKAHEAD)
-    for memory in (comb.h, comb.least_sd, out):
+    for memory in (comb.h, comb.least_sd):
         memory.prefetch(first + LOOKAHEAD)
     h = comb.h.load(first, count)
     reach = where(h > 0.0, h - float(not kernel.closed), -h)
@@ -109,8 +113,24 @@ def _estimate(
             after = values.load(centre + step * comb.stride, only=d.value <= right)
             for j, (total, power) in enumerate(zip(totals, powers(d.value, len(totals)))):
                 total.add(k * power * (after - before if j % 2 else after + before))
+    for j, total in enumerate(chain(*sums)):
+        kept.store(at * (3 * degree + 2) + j * WIDTH, total.value)
 
-    moments, y = ([total.value for total in totals] for totals in sums)
+
+@traced
+def _solve(
+    code: Constant,
+    comb: Comb[Memory],
+    sums: Memory,
+    at: Index,
+    first: Index,
+    count: Index,
+    out: Memory,
+) -> None:
+    degree = Variant.decode(code).degree
+    found = [sums.load(at * (3 * degree + 2) + j * WIDTH) for j in range(3 * degree + 2)]
+    moments, y = found[: 2 * degree + 1], found[2 * degree + 1 :]
+    out.prefetch(first + LOOKAHEAD)
     basis, norms, inverses = orthogonal_basis(moments, degree)
     kept = select_terms(basis, norms, inverses, comb.least_sd.load(first, count))[0]
     terms = (dot(q, y) * inverse * q[0] for q, inverse in zip(basis, inverses))
@@ -123,12 +143,24 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
     code = variant.code
 
     def fit_comb(
-        comb: Comb, weighted: Array, weight: Array, series: int, start: int, stop: int, out: Array
+        comb: Comb,
+        weighted: Array,
+        weight: Array,
+        series: int,
+        start: int,
+        stop: int,
+        sums: Array,
+        out: Array,
     ) -> None:
         while start < stop:
-            end = min(stop, comb.results[series + 1])
+            # In a loop of their own, the divisions of several solves overlap.
+            end = min(stop, comb.results[series + 1], start + _BATCH)
             for first in range(start, end, WIDTH):
-                _estimate(code, comb, weighted, weight, series, first, end - first, out)
-            start, series = end, series + 1
+                _add_up(
+                    code, comb, weighted, weight, series, first, end - first, sums, first - start
+                )
+            for first in range(start, end, WIDTH):
+                _solve(code, comb, sums, first - start, first, end - first, out)
+            start, series = end, series + (end == comb.results[series + 1])
 
     return entry(fit_comb, code)
