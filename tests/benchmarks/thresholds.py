@@ -21,8 +21,8 @@ INPUTS = {
 THRESHOLDS = {
     "8 series are stacked": [(7, 10_000, {}), (8, 10_000, {})],
     "32 columns, where nothing changes": [(31, 60_000, {}), (32, 60_000, {})],
-    "48 series share a solve": [(47, 60_000, {}), (48, 60_000, {})],
-    "48 short series share a solve": [(47, 2000, {}), (48, 2000, {})],
+    "61 series share a solve": [(60, 60_000, {}), (61, 60_000, {})],
+    "61 short series share a solve": [(60, 2000, {}), (61, 2000, {})],
     "long series share only if there are 512": [(64, 2**16, {}), (64, 2**16 + 1, {})],
     "windows of 33 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (32, 35)],
     "shared windows of 41 rows are swept": [(200, 5000, {"neighbors": k}) for k in (41, 44)],

@@ -63,7 +63,9 @@ def smooth(
         # Fitting a series here saves about as much as fitting one in vain costs.
         return float(np.count_nonzero(left[part] == 0) - np.count_nonzero(left[part] > 0))
 
-    jobs = slices(len(left), STRIP * max(1, _JOB_STEPS // n))
+    # Each job expands the kernel anew, so jobs are large unless that leaves too few for threads.
+    strips = np.clip(len(left) // (8 * STRIP), _JOB_STEPS // (8 * n), _JOB_STEPS // n)
+    jobs = slices(len(left), STRIP * max(1, int(strips)))
     for part in threads.try_out(smooth_slice, jobs, workers):
         left[part] = 1
     return views.per_series(left, y, axes) > 0
