@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pdloess.LoessWarning")
 
 # Each kernel is compiled separately, so the quick run keeps to a few.
 KERNELS = list(reference.KERNELS) if os.getenv("NUMBA_BOUNDSCHECK") else ["tricube", "gaussian"]
-routes = st.sampled_from(ROUTES)
+routes, stl_routes = st.sampled_from(ROUTES), st.sampled_from([*ROUTES, "comb"])
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
 
 
@@ -196,7 +196,9 @@ def test_every_member_of_a_grid_equals_its_cells(model, extra, rng, n, cells, mo
         np.testing.assert_allclose(result[cell], expected, rtol=1e-5, atol=1e-7)
 
 
-@given(rngs, st.integers(2, 12), st.integers(1, 150), st.floats(0, 0.7), st.integers(0, 2), routes)
+@given(
+    rngs, st.integers(2, 12), st.integers(1, 150), st.floats(0, 0.7), st.integers(0, 2), stl_routes
+)
 def test_a_decomposition_is_complete_or_absent(rng, period, n, missing, rounds, route):
     y = np.where(rng.random((3, n)) < missing, np.nan, rng.normal(size=(3, n)))
     seasonal = [3, 7, "periodic"][rng.integers(3)]

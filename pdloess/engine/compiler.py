@@ -45,8 +45,11 @@ def fingerprint(folder: Path = Path(__file__).parent) -> str:
     """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
     sources = sorted(folder.rglob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    # Nor does it notice that bounds checks were switched on.
-    return digest.hexdigest()[:10] + os.environ.get("NUMBA_BOUNDSCHECK", "")
+    # Nor does it notice that bounds checks were switched on, or vectors resized.
+    digest.update(
+        repr([os.getenv(name) for name in ("NUMBA_BOUNDSCHECK", "PDLOESS_LANES")]).encode()
+    )
+    return digest.hexdigest()[:10]
 
 
 @cache

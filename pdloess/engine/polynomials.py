@@ -5,7 +5,7 @@ A coefficient is a number, a NumPy array or a vector of compiled lanes, so both 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import zip_longest
 from operator import add
@@ -26,6 +26,15 @@ def powers(base: Value, count: int) -> list[Value]:
     for m in range(2, count):
         found.append(found[m // 2] * found[m - m // 2])
     return found[:count]
+
+
+def times_powers(factor: Value, base: Value, count: int) -> Iterator[Value]:
+    """``factor * powers(base, count)``. Each ends in a product, which fuses with a sum."""
+    low = powers(base, 5)
+    for m in range(count):
+        if m and m % 4 == 0:
+            factor = factor * low[4]
+        yield factor * low[m % 4]
 
 
 def combine(factors: Iterable[Value], polynomials: Iterable[Polynomial]) -> Polynomial:

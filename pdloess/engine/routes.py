@@ -23,7 +23,7 @@ class Route(Enum):
     REFIT = "refit"
     #: Running power sums: O(1) for each target.
     SWEEP = "sweep"
-    #: The sweep for eight series at once, which share their windows.
+    #: The sweep for a vector of series at once, which share their windows.
     STACK = "stack"
     #: Short windows on a grid of whole steps, summed row by row.
     COMB = "comb"

@@ -6,7 +6,8 @@ import pytest
 from numba.core.errors import TypingError
 
 from pdloess.engine.simd import lanes
-from pdloess.engine.simd.lanes import WIDTH, Constant, Index, Lanes, Mask, Memory, Sum, traced
+from pdloess.engine.simd.lanes import Constant, Index, Lanes, Mask, Memory, Sum, traced
+from pdloess.engine.simd.target import WIDTH
 
 A = np.random.default_rng(0).normal(size=64)
 
@@ -42,8 +43,8 @@ def test_literal_zeros_and_ones_fold_away():
     assert value * 0 == 0.0 and value * 1.0 is value and 0.0 + value is value
 
 
-@pytest.mark.parametrize("count", [0, 3, 8, 11])
-@pytest.mark.parametrize("dtype", ["f8", "f4", "i4"])
+@pytest.mark.parametrize("count", [-2, 0, 3, WIDTH, 11])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4", "i1"])
 def test_partial_loads_and_stores(count, dtype):
     def body(a, out, count):
         out.store(0, a.load(5, count))
@@ -52,26 +53,28 @@ def test_partial_loads_and_stores(count, dtype):
 
     a, kept = np.arange(1, 65).astype(dtype), np.arange(WIDTH) < count
     out = run(body, a, count, dtype)
-    assert list(out[:8]) == list(a[5:13] * kept) and list(out[32:40]) == list(a[1:9] * kept)
-    assert list(out[16:24]) == list(np.where(kept, a[:8], 7))
+    for place, expected in ((0, a[5:]), (32, a[1:])):
+        assert list(out[place:][:WIDTH]) == list(expected[:WIDTH] * kept)
+    assert list(out[16:][:WIDTH]) == list(np.where(kept, a[:WIDTH], 7))
 
 
 def test_a_lone_value_stands_for_all():
-    out = run(lambda a, out, n: out.store(0, a.load_or_only(n, n) + a.item_or_only(n), n), A[:1], 5)
-    assert list(out[:6]) == [2 * A[0]] * 5 + [7]
+    out = run(lambda a, out, n: out.store(0, a.load_or_only(n, n) + a.item_or_only(n), n), A[:1], 3)
+    assert list(out[:4]) == [2 * A[0]] * 3 + [7]
 
 
 def test_transpose_and_totals():
     def body(a, out, _):
-        rows = [a.load(j * WIDTH) for j in range(5)]
-        for j, column in enumerate(lanes.transpose(rows)[:6]):
+        rows = [a.load(j * WIDTH) for j in range(3)]
+        for j, column in enumerate(lanes.transpose(rows)[:4]):
             out.store(j * WIDTH, column)
-        out.store(48, lanes.totals(rows)[0])
-        out.store(56, rows[1].lane(2))
+        out.store(4 * WIDTH, lanes.totals(rows)[0])
+        out.store(5 * WIDTH, rows[1].lane(2))
 
-    out, square = run(body).reshape(8, 8), np.r_[A[:40], np.zeros(24)].reshape(8, 8)
-    assert (out[:6] == square.T[:6]).all() and (out[7] == A[10]).all()
-    np.testing.assert_allclose(out[6], square.sum(axis=1))
+    out, square = run(body).reshape(-1, WIDTH), np.zeros((WIDTH, WIDTH))
+    square[:3] = A.reshape(-1, WIDTH)[:3]
+    assert (out[:4] == square.T[:4]).all() and (out[5] == square[1, 2]).all()
+    np.testing.assert_allclose(out[4], square.sum(axis=1))
 
 
 def test_gather_and_scatter():
@@ -80,7 +83,7 @@ def test_gather_and_scatter():
             [(n + j).halved(1) for j in range(WIDTH)], a.gather([n * j for j in range(WIDTH)])
         )
 
-    assert list(run(body, count=4)[1:7]) == [7, *A[[0, 8, 16, 24]], 7]
+    assert list(run(body, count=4)[1 : 3 + WIDTH // 2]) == [7, *A[: 4 * WIDTH : 8], 7]
 
 
 @pytest.mark.parametrize("count", [0, 20])
@@ -94,13 +97,15 @@ def test_loops_and_branches(count):
         with lanes.unless(count):
             out.store(0, Lanes.of(count.at_most(-3).round_down(2)))
 
-    np.testing.assert_allclose(run(body, count=count)[:8].sum(), A[:20].sum() if count else -32)
+    np.testing.assert_allclose(
+        run(body, count=count)[:WIDTH].sum(), A[:20].sum() if count else -4 * WIDTH
+    )
 
 
 def test_bounds_are_checked_on_request():
     with pytest.raises(IndexError):
-        run(lambda a, out, n: out.store(0, a.load(n)), count=60, boundscheck=True)
-    assert run(lambda a, out, n: out.store(0, a.load(60, n)), count=4, boundscheck=True)[3] == A[63]
+        run(lambda a, out, n: out.store(0, a.load(n)), count=61, boundscheck=True)
+    assert run(lambda a, out, n: out.store(0, a.load(61, n)), count=3, boundscheck=True)[2] == A[63]
 
 
 def test_only_a_marked_parameter_is_a_constant():
@@ -121,4 +126,4 @@ def test_counting():
     def positive(a: Memory, start: Index) -> Index:
         return (a.load(start) > 0.0).count()
 
-    assert numba.njit(lambda a: positive(a, 3))(A) == (A[3:11] > 0).sum()
+    assert numba.njit(lambda a: positive(a, 3))(A) == (A[3:][:WIDTH] > 0).sum()

@@ -10,19 +10,8 @@ import numpy as np
 from ..kernels import GaussianKernel
 from ..segments import Array
 from ..simd.jit import entry, frozen, step
-from ..simd.lanes import (
-    LOOKAHEAD,
-    WIDTH,
-    Count,
-    Index,
-    Lanes,
-    Mask,
-    Memory,
-    Sum,
-    minimum,
-    repeat,
-    traced,
-)
+from ..simd.lanes import LOOKAHEAD, Count, Index, Lanes, Mask, Memory, Sum, minimum, repeat, traced
+from ..simd.target import WIDTH
 from ..terms import Variant
 from .normal import Frame
 from .windows import Windows
@@ -62,7 +51,7 @@ def block_end(windows: Windows[Memory], first: Index, stop: Index, width: Lanes)
         i, count = end.value, stop - end.value
         for field in (x0, h, lo, mid, hi, flat):
             field.prefetch(i + LOOKAHEAD)
-        # Each lane knows of every eighth h, which will do.
+        # Each lane knows only of the h that it has seen, which will do.
         narrowest.set(minimum(narrowest.value, h.load(i, count)))
         joins = Mask.first(count) & (lo.load(i, count) <= shared)
         joins &= x0.load(i, count) - x0[first] <= width * narrowest.value

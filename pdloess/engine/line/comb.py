@@ -22,7 +22,6 @@ from ..segments import Array, Field, even_slices
 from ..simd.jit import entry, frozen
 from ..simd.lanes import (
     LOOKAHEAD,
-    WIDTH,
     Constant,
     Index,
     Lanes,
@@ -35,6 +34,7 @@ from ..simd.lanes import (
     traced,
     where,
 )
+from ..simd.target import WIDTH
 from ..terms import Variant, select_terms
 
 _SLICE, _BATCH = 2**18, 128
@@ -81,7 +81,7 @@ def _add_up(
     kept: Memory,
     at: Index,
 ) -> None:
-    """Keep the moments of eight windows, and then their sums of y, from place `at` on."""
+    """Keep each lane's moments, and then its sums of y, from place `at` on."""
     kernel, degree, _ = Variant.decode(code)
     start, stop = comb.sources.index(series), comb.sources.index(series + 1)
     centre = start + first - comb.results.index(series) - comb.lead

@@ -15,12 +15,13 @@ from .. import threads
 from ..scratch import empty
 from ..segments import Array, Points, slices
 from ..simd.jit import entry, frozen
-from ..simd.lanes import WIDTH, Index, Lanes, Memory, Sum, loop, traced, where
+from ..simd.lanes import Index, Lanes, Memory, Sum, loop, traced, where
+from ..simd.target import WIDTH, WIDTH_BITS
 from ..terms import Local, Variant, Wanted
 from . import views
 from .rounds import Rounds, count_if, doubts_in, reweigh
 from .stack import Found, Scratch, new_scratch, strip_sweeper
-from .views import STRIP, View, consecutive, count_finite, read, write
+from .views import STRIP, View, consecutive, count_finite, place, read, write
 from .windows import Windows
 
 _JOB_STEPS = 2**14
@@ -74,7 +75,7 @@ def smooth(
 @traced
 def _mask(strip: Memory, part: Index, n: Index, stack: Memory) -> None:
     with loop(0, n) as row:
-        y = strip.load(row * STRIP + part)
+        y = strip.load(place(strip, row, part))
         stack.store(row * 3 * WIDTH, where(abs(y) < np.inf, y, 0.0))
         stack.store((row * 3 + 1) * WIDTH, where(abs(y) < np.inf, 1.0, 0.0))
 
@@ -85,10 +86,10 @@ def _collect(
 ) -> None:
     """Put the results in place of y."""
     doubt = Sum(doubts.load(0))
-    with loop(0, found.trusted.size.halved(3)) as row:
-        y, value = strip.load(row * STRIP + part), found.local.value.load(row * WIDTH)
+    with loop(0, found.trusted.size.halved(WIDTH_BITS)) as row:
+        y, value = strip.load(place(strip, row, part)), found.local.value.load(row * WIDTH)
         value = where(subtract > 0.0, y - value, value)
-        strip.store(row * STRIP + part, where(abs(y) < np.inf, value, np.nan))
+        strip.store(place(strip, row, part), where(abs(y) < np.inf, value, np.nan))
         count_if(doubt, (abs(y) < np.inf) & doubts_in(found, least, row))
     doubts.store(0, doubt.value)
 
@@ -140,7 +141,7 @@ def _kernel_for(variant: Variant, robust: bool) -> Callable[..., Any]:
                 _collect(found, rounds.least, plan.subtract, strip, part, doubts)
                 for lane in range(WIDTH):
                     for row in range(n if len(rounds.z) and not counts[lane] else 0):
-                        rounds.z[row * STRIP + part + lane] = np.nan
+                        rounds.z[part * n + row * WIDTH + lane] = np.nan
                     counts[lane] = doubts[lane] if counts[lane] else -1
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(sink, first, adjacent, sink_runs, strip)

@@ -1,7 +1,7 @@
 """A cover of a few panels, made to measure, for many targets with much the same window.
 
 The tree covers a window with dozens of panels, and with loose rows beside each edge. Merging those
-costs about as much as fitting eight targets to them, so it pays where more targets share them.
+costs about as much as fitting a vector of targets to them, so it pays where more share them.
 """
 
 from __future__ import annotations
@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from ..segments import Array
 from ..simd.jit import Part, step
+from ..simd.target import WIDTH
 from ..terms import Rows, Variant
 from .panels import LEAF, SOUND, Panels, summariser
 from .windows import Windows
 
 #: The most targets that share a cover, and the most panels that it may try.
-TARGETS, PANELS = 64, 12
+TARGETS, PANELS = 64 if WIDTH == 8 else 40, 12
 
 
 class Room(NamedTuple):

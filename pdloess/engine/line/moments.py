@@ -12,11 +12,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, chain, islice
 
-from ..polynomials import Polynomial, combine, powers
-from ..segments import slices
+from ..polynomials import Polynomial, combine, powers, times_powers
 from ..simd.lanes import (
     LOOKAHEAD,
-    WIDTH,
     Constant,
     Index,
     Lanes,
@@ -29,6 +27,7 @@ from ..simd.lanes import (
     transpose,
     where,
 )
+from ..simd.target import WIDTH, passes
 from ..terms import Local, Rows, Variant
 from .normal import Frame, WindowSums, conclude, position_in
 from .results import Targets
@@ -36,8 +35,6 @@ from .windows import Windows
 
 #: The most targets that are solved in one go.
 BATCH = 64
-#: A loop with more running sums than this would keep some in memory.
-_REGISTERS = 26
 
 
 def channel_sizes(variant: Variant) -> list[int]:
@@ -72,7 +69,7 @@ def record_size(variant: Variant) -> int:
 def _load(
     rows: Rows[Memory], frame: Frame, row: Index, count: Index, heading: int
 ) -> tuple[Lanes, list[Lanes]]:
-    """The t and the channels of up to eight rows. Lanes are rows."""
+    """The t and the channels of up to `WIDTH` rows. Lanes are rows."""
     # The sweep reads in short runs from several places, which the processor does not foresee.
     for values in rows[:2]:
         values.prefetch(row + heading * LOOKAHEAD)
@@ -82,14 +79,10 @@ def _load(
     return t, [weight, deviation, rows.noise.load_or_only(row, count)]
 
 
-def terms_of(variant: Variant, t: Lanes, channels: Sequence[Lanes]) -> Iterator[Lanes]:
+def _terms_of(variant: Variant, t: Lanes, channels: Sequence[Lanes]) -> Iterator[Lanes]:
     """Each channel in turn, times each power of t."""
-    low = powers(t, 5)
     for term, size in zip(channels, channel_sizes(variant)):
-        for m in range(size):
-            if m and m % 4 == 0:
-                term = term * low[4]
-            yield term * low[m % 4]
+        yield from times_powers(term, t, size)
 
 
 @traced
@@ -106,9 +99,9 @@ def add_rows(
     """Add rows to the record at `record`. The next call will be to the left or right: `heading`."""
     variant = Variant.decode(code)
     sums = [Sum() for _ in range(sum(channel_sizes(variant)))]
-    for part in slices(len(sums), -(-len(sums) // -(-len(sums) // _REGISTERS))):
+    for part in passes(len(sums)):
         with loop(start, stop, WIDTH) as row:
-            terms = terms_of(variant, *_load(rows, frame, row, stop - row, heading))
+            terms = _terms_of(variant, *_load(rows, frame, row, stop - row, heading))
             for total, term in list(zip(sums, terms))[part]:
                 total.add(term)
     found = split([total.value for total in sums], channel_sizes(variant))

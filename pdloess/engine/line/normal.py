@@ -34,7 +34,7 @@ from ..polynomials import (
     product,
     shifted,
 )
-from ..simd.lanes import Index, Lanes, Mask, Memory, maximum, where
+from ..simd.lanes import Index, Lanes, Mask, Memory, either, maximum
 from ..terms import Local, Variant
 from .results import Estimate, Targets
 
@@ -114,7 +114,7 @@ def conclude(
     residuals = _size(combine(coefficients, basis), sums.mass) + sums.mass[0] * range_squared
     # An operator that is kept will be applied to other y, so it must do for the worst of them.
     worst = norms[0] * dot((_size(q, sums.mass) for q in basis), inverses) * range_squared
-    residuals = where(Lanes.of(out.polynomial.size) > 0.0, maximum(worst, residuals), residuals)
+    residuals = either(out.polynomial.size, maximum(worst, residuals), residuals)
     least_shares = _least_shares(estimate, frame, variant.degree)
     allowed = TOLERANCE**2 * range_squared * least_shares * least_shares
     sound = error * error * operator_size * residuals <= allowed

@@ -17,7 +17,8 @@ from .. import threads
 from ..polynomials import Value, dot
 from ..segments import Array, offsets_of, slices
 from ..simd.jit import Part, entry, frozen, step
-from ..simd.lanes import WIDTH, Constant, Index, Lanes, Memory, Sum, loop, totals, traced, where
+from ..simd.lanes import Constant, Index, Lanes, Memory, Sum, loop, totals, traced, where
+from ..simd.target import LINE, WIDTH
 from ..terms import Rows, Variant
 from .moments import channel_sizes
 from .windows import Windows
@@ -25,7 +26,7 @@ from .windows import Windows
 LEAF_BITS = 6
 LEAF = 2**LEAF_BITS
 #: A panel's fields: whether it is sound, its centre and radius, a y of its rows and their weight.
-SOUND, CENTRE, RADIUS, LEVEL, MASS, HEADER = 0, 1, 2, 3, 4, WIDTH
+SOUND, CENTRE, RADIUS, LEVEL, MASS, HEADER = 0, 1, 2, 3, 4, LINE
 #: Then one run for each of: node - centre, weight, weight * (y - level), noise.
 OFFSET, WEIGHT, DEVIATION, NOISE = range(4)
 

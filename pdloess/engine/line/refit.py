@@ -14,7 +14,6 @@ from ..segments import Array, slices
 from ..simd.jit import entry, frozen
 from ..simd.lanes import (
     LOOKAHEAD,
-    WIDTH,
     Constant,
     Index,
     Lanes,
@@ -27,6 +26,7 @@ from ..simd.lanes import (
     when,
     where,
 )
+from ..simd.target import WIDTH
 from ..terms import Local, Rows, Variant, reciprocal
 from . import merging
 from . import panels as tree
@@ -60,7 +60,7 @@ def refit(
 
 
 class _Point(NamedTuple):
-    """A row or a panel's node, as each of eight targets sees it."""
+    """A row or a panel's node, as each lane's target sees it."""
 
     t: Lanes
     #: With the kernel's weight K in it.
@@ -78,7 +78,7 @@ class _Point(NamedTuple):
 
 
 def _by_lane(values: Memory, starts: list[Index]) -> list[Lanes]:
-    """Eight rows from each of the `starts`, which become lanes; or the one value for all."""
+    """`WIDTH` rows from each of the `starts`, which become lanes; or the one value for all."""
     found = [Sum(values[0]) for _ in range(WIDTH)]
     with when(values.size - 1):
         for row, lanes in zip(found, transpose([values.load(i, values.size - i) for i in starts])):
@@ -98,7 +98,7 @@ def _orthogonalise(
     deriv: Index,
     out: Local[Memory],
 ) -> None:
-    """Fit up to eight targets, with one pass over `cover` for each term. Lanes are targets."""
+    """Fit a vector of targets, with one pass over `cover` for each term. Lanes are targets."""
     variant = Variant.decode(code)
     targets = Targets(windows, first, count)
     for field in (*windows[:5], out.value):

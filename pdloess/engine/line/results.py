@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..polynomials import Polynomial, Value, combine, dot, powers
-from ..simd.lanes import Index, Lanes, Mask, Memory, when, where
+from ..simd.lanes import Index, Lanes, Mask, Memory, either, when, where
 from ..terms import Local, select_terms
 from .windows import Windows
 
 
 class Targets(NamedTuple):
-    """Up to eight consecutive targets, one to a lane."""
+    """Up to `WIDTH` consecutive targets, one to a lane."""
 
     windows: Windows[Memory]
     first: Index
@@ -42,7 +42,7 @@ class Estimate:
         scale: Lanes,
         deriv: Index,
     ) -> None:
-        self.targets, self.basis, self.scale, self.deriv = targets, basis, scale, Lanes.of(deriv)
+        self.targets, self.basis, self.scale, self.deriv = targets, basis, scale, deriv
         least_sd = targets.load("least_sd") * scale
         kept, self.leverage, self.inflation = select_terms(basis, norms, inverses, least_sd)
         self.weight = norms[0]
@@ -61,7 +61,7 @@ class Estimate:
         """The option at position `deriv`, or else the last."""
         picked = options[0]
         for position, option in enumerate(options[1:]):
-            picked = where(self.deriv > position, option, picked)
+            picked = either(self.deriv - position, option, picked)
         return picked
 
     def store(

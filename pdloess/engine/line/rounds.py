@@ -1,4 +1,4 @@
-"""Robust rounds for a strip of eight series, where all is as usual. Lanes are series.
+"""Robust rounds for a vector of series, where all is as usual. Lanes are series.
 
 Anything else counts as a doubt, and that series is left to the general rounds in `fitting`.
 """
@@ -13,7 +13,6 @@ import numpy as np
 from ..robustness import LEAST_KEPT, MOST_REJECTED, TINY, bisquare, scaled
 from ..segments import Field
 from ..simd.lanes import (
-    WIDTH,
     Count,
     Index,
     Lanes,
@@ -29,14 +28,15 @@ from ..simd.lanes import (
     when,
     where,
 )
+from ..simd.target import WIDTH
 from .stack import Found
-from .views import STRIP
+from .views import place
 
 _MOST_TRIES = 40
 
 
 class Rounds(NamedTuple, Generic[Field]):
-    """For each row of eight series."""
+    """For each row, a lane to a series."""
 
     #: The weight that its window must keep, and the size of its residual.
     least: Field
@@ -46,7 +46,7 @@ class Rounds(NamedTuple, Generic[Field]):
 
 
 def count_if(total: Sum, mask: Mask) -> None:
-    total.set(where(mask, total.value + 1.0, total.value))
+    total.add(where(mask, 1.0, 0.0))
 
 
 def doubts_in(found: Found, least: Memory, row: Index) -> Mask:
@@ -70,7 +70,7 @@ def reweigh(
     doubt = Sum(doubts.load(0))
 
     def residual(row: Index) -> tuple[Lanes, Mask, Lanes]:
-        y = strip.load(row * STRIP + part)
+        y = strip.load(place(strip, row, part))
         return y, abs(y) < np.inf, y - found.local.value.load(row * WIDTH)
 
     with loop(0, groups.size - 1) as group:
@@ -103,7 +103,7 @@ def reweigh(
             stack.store((row * 3 + 1) * WIDTH, where(seen & usual, bisquare(z), 0.0))
             count_if(rejected, Lanes.of(1.0) <= abs(z))
             with when(rounds.z.size):
-                rounds.z.store(row * STRIP + part, z)
+                rounds.z.store(place(rounds.z, row, part), z)
         # Of two neighbours that differ, one at least differs from the usual y.
         count_if(doubt, (rejected.value > MOST_REJECTED * changes.value / 2.0) & usual)
     doubts.store(0, doubt.value)
@@ -113,10 +113,12 @@ def _median(sizes: Memory, rows: Sequence[Index], count: Lanes, mean: Lanes) -> 
     """By regula falsi on the number of sizes up to a bound. It is NaN if ties get in the way."""
 
     def up_to(bound: Lanes) -> Lanes:
-        found = Sum()
-        with loop(*rows) as row:
-            count_if(found, sizes.load(row * WIDTH) <= bound)
-        return found.value
+        found, whole = [Sum() for _ in range(4)], rows[0] + (rows[1] - rows[0]).round_down(4)
+        for ends, counts in (((rows[0], whole), found), ((whole, rows[1]), found[:1])):
+            with loop(*ends, len(counts)) as row:
+                for j, total in enumerate(counts):
+                    count_if(total, sizes.load((row + j) * WIDTH) <= bound)
+        return sum((total.value for total in found[1:]), found[0].value)
 
     # Fewer than half of the sizes can exceed twice their mean.
     half, tries = ((count + 1.0) / 2.0).floor(), Count()

@@ -13,7 +13,6 @@ from ..segments import Array, Points, slices
 from ..simd.jit import entry, frozen, step
 from ..simd.lanes import (
     LOOKAHEAD,
-    WIDTH,
     Count,
     Index,
     Lanes,
@@ -26,11 +25,12 @@ from ..simd.lanes import (
     when,
     where,
 )
+from ..simd.target import WIDTH
 from .windows import Nearest, Window, Windows
 
 _SLICE = 2**16
 _TINY = float(np.finfo(float).tiny)
-#: How far the edges of eight targets may move for `_scan`.
+#: How far the edges of a vector of targets may move for `_scan`.
 _REACH = 2 * WIDTH
 
 
@@ -131,9 +131,9 @@ def _scan(
     stop: Index,
     out: Sequence[Memory],
 ) -> Index:
-    """The usual case, eight targets at a time. Returns the first target that it cannot settle.
+    """The usual case, a vector at a time. Returns the first target that it cannot settle.
 
-    All eight count from the same rows, so none waits for the one before. Without ties at its
+    All lanes count from the same rows, so none waits for the one before. Without ties at its
     ends, a window is then the run of k less the rows at distance h.
     """
     i, last_run, last_middle = Count(start), Count(run), Count(middle)

@@ -21,6 +21,7 @@ from ..kernels import PolynomialKernel
 from ..polynomials import combine, dot, powers, product, shifted
 from ..segments import Array, offsets_of, runs
 from ..simd.jit import frozen
+from ..simd.target import WIDTH
 from ..terms import Local, Rows, Variant, Wanted
 from . import strips
 from .blocks import find_blocks
@@ -34,8 +35,10 @@ from .windows import Windows
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-#: Up to this many rows, weighing each is quicker than three sets of power sums.
-_DENSE_WINDOW = 40
+#: Up to this many rows, weighing each is quicker than three sets of power sums. With few
+#: registers it is so for more rows, given enough series to pay for finding their shares.
+_DENSE_WINDOW, _MANY_SERIES = 40, 512
+_DENSE_IF_MANY = _DENSE_WINDOW if WIDTH == 8 else 72
 #: The most explicit weights held at once.
 _DENSE_SHARES = 2**22
 
@@ -65,12 +68,18 @@ class SharedSmoother:
     """The estimates for `windows`, as a function of y. Derivatives are multiplied by `factor`."""
 
     def __init__(
-        self, smoother: Smoother, windows: Windows, weight: Array | None, deriv: int, factor: float
+        self,
+        smoother: Smoother,
+        windows: Windows,
+        weight: Array | None,
+        series: int,
+        deriv: int,
+        factor: float,
     ) -> None:
         self.smoother, self.windows, self.weight = smoother, windows, weight
         self.deriv, self.factor = deriv, factor
         self.widths = windows.hi - windows.lo
-        swept, operators = self._find_operators()
+        swept, operators = self._find_operators(series)
         self.sweep = self._plan_sweep(swept, operators) if swept.any() else strips.Sweep.empty()
         self.swept, dense = np.flatnonzero(swept), np.flatnonzero(~swept)
         self.dense_parts = [dense[part] for part in runs(self.widths[dense], _DENSE_SHARES)]
@@ -84,10 +93,11 @@ class SharedSmoother:
     def _row_weights(self) -> Array:
         return np.broadcast_to(self.smoother.unroll(self.weight), self.smoother.unrolled.x.shape)
 
-    def _find_operators(self) -> tuple[Array, Array]:
+    def _find_operators(self, series: int) -> tuple[Array, Array]:
         """Which targets to take from power sums, and their g, in powers of (x - x0) / h."""
         windows, method, x = self.windows, self.smoother.method, self.smoother.unrolled.x
-        kernel, swept = method.kernel, (self.widths > _DENSE_WINDOW) & ~windows.flat
+        short = _DENSE_IF_MANY if series >= _MANY_SERIES else _DENSE_WINDOW
+        kernel, swept = method.kernel, (self.widths > short) & ~windows.flat
         if not isinstance(kernel, PolynomialKernel) or not swept.any():
             return np.zeros_like(swept), np.empty(0)
         if swept.mean() > 0.5:  # a few short windows are not worth a pass of their own

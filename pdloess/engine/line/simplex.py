@@ -20,19 +20,8 @@ import numpy as np
 from ..polynomials import dot, powers
 from ..segments import Array
 from ..simd.jit import entry, step
-from ..simd.lanes import (
-    WIDTH,
-    Constant,
-    Index,
-    Lanes,
-    Mask,
-    Memory,
-    Sum,
-    loop,
-    totals,
-    traced,
-    where,
-)
+from ..simd.lanes import Constant, Index, Lanes, Mask, Memory, Sum, loop, totals, traced, where
+from ..simd.target import WIDTH
 from ..terms import Rows, Variant
 from .windows import Windows
 

@@ -164,7 +164,8 @@ class Smoother:
         """These estimates as a function of y, unless `series` are quicker to fit one by one."""
         from .shared import SharedSmoother
 
-        shared, rows = SharedSmoother(self, windows, weight, deriv, factor), len(self.rows.x)
+        rows = len(self.rows.x)
+        shared = SharedSmoother(self, windows, weight, series, deriv, factor)
         dense = 2 * shared.dense_size / (rows + len(windows.x0))
         route = self.method.route(rows, 0, alike=series, same_weights=True, dense=dense)
         return shared if route is Route.SHARED else None

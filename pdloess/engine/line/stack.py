@@ -6,17 +6,17 @@ Sharing the windows and the kernel's expansion makes it several times quicker th
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
+from itertools import accumulate, chain
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from ..polynomials import combine, dot
+from ..polynomials import combine, dot, times_powers
 from ..scratch import empty
 from ..segments import Array, Field
 from ..simd.jit import Part, entry, frozen
 from ..simd.lanes import (
-    WIDTH,
     Constant,
     Index,
     Lanes,
@@ -30,9 +30,10 @@ from ..simd.lanes import (
     when,
     where,
 )
+from ..simd.target import LINE, REGISTERS, WIDTH, WIDTH_BITS
 from ..terms import Local, Rows, Variant
 from .blocks import block_end, block_width, frame_of
-from .moments import channel_sizes, split, terms_of
+from .moments import channel_sizes, split
 from .normal import Frame, WindowSums, conclude, position_in
 from .outwards import SIGNS, sum_outwards
 from .results import Targets
@@ -56,7 +57,7 @@ def sweep_stack(
 
 
 class Found(NamedTuple):
-    """The results of eight series, target by target."""
+    """The results of a vector of series, target by target."""
 
     local: Any
     trusted: Any
@@ -70,7 +71,7 @@ class Found(NamedTuple):
 
 
 class Scratch(NamedTuple, Generic[Field]):
-    #: y, weight and noise of eight series, row by row.
+    #: y, weight and noise of a vector of series, row by row.
     strip: Field
     #: The `WindowSums` of a block's targets, as far as they have been gathered.
     sums: Field
@@ -91,7 +92,7 @@ def _terms_size(variant: Variant) -> int:
 
 
 class _OneTarget(Targets):
-    """One target in eight series."""
+    """One target in a vector of series."""
 
     def load(self, field: str) -> Lanes:
         return getattr(self.windows, field).item_or_only(self.first)
@@ -127,7 +128,9 @@ def _write(found: Memory, series: Index, height: Index, length: Index, out: Memo
     """The reverse of `_read`, for each row of one field."""
     whole = length.round_down(WIDTH)
     with loop(0, found.size, length * WIDTH) as first:
-        starts = [start + first.halved(3) * height for start in _starts(series, height, length)]
+        starts = [
+            start + first.halved(WIDTH_BITS) * height for start in _starts(series, height, length)
+        ]
         with loop(0, whole, WIDTH) as row:
             square = [found.load(first + (row + ahead) * WIDTH) for ahead in range(WIDTH)]
             for start, values in zip(starts, transpose(square)):
@@ -180,45 +183,45 @@ def _fit_block(
     scratch: Scratch[Memory],
 ) -> None:
     variant, (first, stop) = Variant.decode(code), block
-    sizes, counts, (strip, partial, terms) = (
+    sizes, counts, (strip, gathered, terms) = (
         channel_sizes(variant),
         WindowSums.counts(variant),
         scratch,
     )
     level, y_range = _levels(strip, windows.lo.index(stop - 1), windows.hi.index(first))
     frame = frame._replace(level=level, y_range=y_range)
+    starts, single = [0, *accumulate(counts)], variant.kernel.degree + 1
 
-    def row_terms(row: Index) -> Iterator[Lanes]:
+    def row_terms(channels: range, row: Index) -> Iterator[Lanes]:
         y, weight, noise = (strip.load((row * 3 + channel) * WIDTH) for channel in range(3))
         for channel in range(len(sizes)):
             strip.prefetch(((row + _AHEAD) * 3 + channel) * WIDTH)
-        t = (x[row] - frame.centre) * frame.scale
-        return terms_of(variant, t, (weight, weight * (y - level), noise))
+        t, factors = (x[row] - frame.centre) * frame.scale, (weight, weight * (y - level), noise)
+        return chain(*(times_powers(factors[c], t, sizes[c]) for c in channels))
 
-    def gather(side: int, target: Index, sums: list[Lanes]) -> None:
-        size, single = _terms_size(variant), variant.kernel.degree + 1
+    def gather(channels: range, side: int, target: Index, sums: list[Lanes]) -> None:
+        size = _terms_size(variant)
         place = (windows.x0.size * side + target) * size
-        for line in range(0, size, WIDTH):
+        for line in range(0, size, LINE):
             terms.prefetch(place + line + (_AHEAD if side else -_AHEAD) * size)
-        c = [terms[place + m] for m in range(size)]
-        weight, y, noise = split(sums, [*sizes, 0][:3])
-        shares = [
-            dot(coefficients, channel[j:])
-            for coefficients, channel, count in zip(
-                (c[:single], c[:single], c[single:]), (weight, y, noise), counts
-            )
-            for j in range(count)
-        ]
-        if side != 1:
-            shares += weight[::2][: counts[3]] + noise[::2][: counts[4]]
-        for j, share in enumerate(shares):
-            place = ((target - first) * sum(counts) + j) * WIDTH
-            partial.store(place, share + partial.load(place) if side else share)
+        for channel, own in zip(channels, split(sums, [sizes[c] for c in channels])):
+            c = [terms[place + m] for m in (range(single, size) if channel == 2 else range(single))]
+            shares = {starts[channel] + j: dot(c, own[j:]) for j in range(counts[channel])}
+            if side != 1 and channel != 1:  # the masses of the weight and the noise
+                mass = 3 + channel // 2
+                shares |= dict(zip(range(starts[mass], starts[mass + 1]), own[::2]))
+            for j, share in shares.items():
+                at = ((target - first) * sum(counts) + j) * WIDTH
+                gathered.store(at, share + gathered.load(at) if side else share)
 
-    sum_outwards((windows.lo, windows.mid, windows.hi), first, stop, sum(sizes), row_terms, gather)
+    # If the registers cannot hold all sums, each channel gets passes of its own.
+    edges, together = (windows.lo, windows.mid, windows.hi), sum(sizes) <= REGISTERS
+    for some in [range(len(sizes))] if together else [range(c, c + 1) for c in range(len(sizes))]:
+        steps = partial(row_terms, some), partial(gather, some)
+        sum_outwards(edges, first, stop, sum(sizes[c] for c in some), *steps)
     with loop(first, stop) as target:
         place = (target - first) * sum(counts) * WIDTH
-        sums = [partial.load(place + j * WIDTH) for j in range(sum(counts))]
+        sums = [gathered.load(place + j * WIDTH) for j in range(sum(counts))]
         targets = _OneTarget(windows, target, WIDTH)
         conclude(variant, targets, frame, WindowSums(*split(sums, counts)), deriv, *found)
 
@@ -230,7 +233,7 @@ def strip_sweeper(variant: Variant) -> Part:
     def sweep_strip(
         x: Array, windows: Windows, expand: bool, deriv: int, found: Found, scratch: Scratch
     ) -> None:
-        """Fit the eight series in the strip. The first call must have `expand`."""
+        """Fit the series in the strip. The first call must have `expand`."""
         end, stop = 0, len(windows.x0)
         while end < stop:
             first, end = end, block_end(windows, end, stop, width)

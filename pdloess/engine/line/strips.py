@@ -4,31 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import accumulate
-from operator import mul
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from .. import threads
-from ..polynomials import dot
+from ..polynomials import dot, times_powers
 from ..scratch import empty
 from ..segments import Array, Field, slices
 from ..simd.jit import entry, frozen
-from ..simd.lanes import (
-    WIDTH,
-    Constant,
-    Index,
-    Lanes,
-    Memory,
-    Sum,
-    loop,
-    traced,
-    when,
-    where,
-)
+from ..simd.lanes import Constant, Index, Lanes, Memory, Sum, loop, traced, when, where
+from ..simd.target import WIDTH
 from .outwards import sum_outwards
-from .views import PARTS, STRIP, View, consecutive, count_finite, read, write
+from .views import PARTS, STRIP, View, consecutive, count_finite, place, read, write
 
 _JOB_STEPS = 2**15
 
@@ -99,20 +87,22 @@ def _sweep_block(
     part: Index,
     out: Memory,
 ) -> None:
-    """One block's estimates for eight series."""
+    """One block's estimates for a vector of series."""
     first, stop = sweep.blocks.index(block), sweep.blocks.index(block + 1)
-    level = strip.load(sweep.lo.index(stop - 1) * STRIP + part)
+    level = strip.load(place(strip, sweep.lo.index(stop - 1), part))
     centre, scale = sweep.centre[block], sweep.scale[block]
 
     def row_terms(row: Index) -> Iterator[Lanes]:
         t = (sweep.x[row] - centre) * scale
-        term = sweep.weight[row] * (strip.load(row * STRIP + part) - level)
-        return accumulate([t] * (terms - 1), mul, initial=term)
+        term = sweep.weight[row] * (strip.load(place(strip, row, part)) - level)
+        return times_powers(term, t, terms)
 
     def gather(side: int, target: Index, sums: list[Lanes]) -> None:
-        entry, place = (sweep.lo.size * side + target) * terms, target * STRIP + part
-        share = dot((sweep.coefficients[entry + m] for m in range(terms)), sums)
-        out.store(place, share + (out.load(place) if side else level * keep))
+        entry, at = (sweep.lo.size * side + target) * terms, place(out, target, part)
+        coefficients = [sweep.coefficients[entry + m] for m in range(terms)]
+        # Three short chains of additions overlap.
+        share = sum(dot(coefficients[j::3], sums[j::3]) for j in range(min(3, terms)))
+        out.store(at, share + (out.load(at) if side else level * keep))
 
     sum_outwards((sweep.lo, sweep.mid, sweep.hi), first, stop, terms, row_terms, gather)
 
@@ -123,14 +113,14 @@ def _weigh(dense: Dense[Memory], keep: Lanes, strip: Memory, out: Memory, first:
         start, stop = dense.offsets.index(target), dense.offsets.index(target + 1)
         lo = dense.lo.index(target)
         with when(stop - start):
-            levels = [strip.load(lo * STRIP + part) for part in PARTS]
+            levels = [strip.load(place(strip, lo, part)) for part in PARTS]
             sums = [Sum() for _ in PARTS]
             with loop(start, stop) as entry:
-                row = (lo + entry - start) * STRIP
+                row = lo + entry - start
                 for part, total, level in zip(PARTS, sums, levels):
-                    total.add(dense.shares[entry] * (strip.load(row + part) - level))
+                    total.add(dense.shares[entry] * (strip.load(place(strip, row, part)) - level))
             for part, total, level in zip(PARTS, sums, levels):
-                out.store((first + target) * STRIP + part, total.value + level * keep)
+                out.store(place(out, first + target, part), total.value + level * keep)
 
 
 @traced
@@ -138,14 +128,14 @@ def _finish(
     strip: Memory, minuends: Memory, finite: Memory, first: Index, rows: Index, out: Memory
 ) -> None:
     """Subtract the estimates if asked, and blank those of incomplete series."""
-    with loop(0, out.size, STRIP) as row:
-        for part in PARTS:
-            incomplete = finite.load(first + part) < rows
-            out.store(row + part, where(incomplete, np.nan, out.load(row + part)))
-    with loop(0, minuends.size) as target:
-        for part in PARTS:
-            y = strip.load(minuends.index(target) * STRIP + part)
-            out.store(target * STRIP + part, y - out.load(target * STRIP + part))
+    with loop(0, STRIP, WIDTH) as part:
+        blank = where(incomplete := finite.load(first + part) < rows, np.nan, 0.0)
+        ends = place(out, part * 0, part), place(out, part * 0, part + WIDTH)
+        with when(incomplete.count()), loop(*ends, WIDTH) as at:
+            out.store(at, out.load(at) + blank)
+        with loop(0, minuends.size) as target:
+            y, at = strip.load(place(strip, minuends.index(target), part)), place(out, target, part)
+            out.store(at, y - out.load(at))
 
 
 @cache

@@ -28,7 +28,7 @@ from .. import threads
 from ..scratch import empty
 from ..segments import Array, even_slices
 from ..simd.jit import entry, frozen, step
-from ..simd.lanes import WIDTH
+from ..simd.target import WIDTH
 from ..terms import Local, Rows, Variant
 from .blocks import block_end, block_width, frame_of
 from .moments import BATCH, add_rows, record_size, solve, tabulate
@@ -82,7 +82,7 @@ def new_memory(variant: Variant, tiles: int) -> tuple[Array, Array]:
 def _places(variant: Variant) -> list[int]:
     """Where the parts of the scratch memory start.
 
-    They are three tables, the halves of eight windows, the sums of a batch of targets, an empty
+    They are three tables, the halves of each lane's window, a batch of targets' sums, an empty
     record, the running records for targets and right edges, and each tile's for its last left edge.
     """
     size, sums = record_size(variant), BATCH * sum(WindowSums.counts(variant))
@@ -195,7 +195,7 @@ def sweeper(variant: Variant) -> Callable[..., Any]:
                     add_rows(code, -1, rows, frame, edge, left, memory, record)
                 source, left = record, edge
 
-            # Each tile tabulates L, M and R for its targets' edges, and solves eight at a time.
+            # Each tile tabulates L, M and R for its targets' edges, and solves them.
             failures = 0
             for tile in range(count):
                 a, b = tiles[tile], tiles[tile + 1] - 1

@@ -11,9 +11,11 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..segments import Array, Field
 from ..simd.jit import step
-from ..simd.lanes import WIDTH, Index, Memory, Sum, loop, traced, transpose, unless, when, where
+from ..simd.lanes import Index, Memory, Sum, loop, traced, transpose, unless, when, where
+from ..simd.target import WIDTH
 
-STRIP = 4 * WIDTH
+_STRIP_BITS = 5
+STRIP = 2**_STRIP_BITS
 PARTS = range(0, STRIP, WIDTH)
 
 
@@ -53,6 +55,11 @@ def view_of(array: Array, cells: Sequence[Array], positions: Array) -> View:
     return View(memory, series, positions * steps[-1])
 
 
+def place(strip: Memory, row: Index, part: Index | int) -> Index:
+    """Where a row of the series from `part` on lies. Each part's rows are side by side."""
+    return strip.size.halved(_STRIP_BITS) * part + row * WIDTH
+
+
 @traced
 def read(source: View[Memory], first: Index, adjacent: Index, runs: Index, strip: Memory) -> None:
     """Copy a strip of series into `strip`, a row at a time.
@@ -65,16 +72,16 @@ def read(source: View[Memory], first: Index, adjacent: Index, runs: Index, strip
         start = series.index(first) + positions.index(row)
         for part in PARTS:
             memory.prefetch(start + part + STRIP)
-            strip.store(row * STRIP + part, memory.load(start + part))
-    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
-        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
+            strip.store(place(strip, row, part), memory.load(start + part))
+    with unless(adjacent), loop(0, STRIP, WIDTH) as some:
+        starts = [series.index(first + some + lane) for lane in range(WIDTH)]
         with loop(0, runs, WIDTH) as row:
             square = transpose([memory.load(start + positions.index(row)) for start in starts])
             for ahead, values in enumerate(square):
-                strip.store((row + ahead) * STRIP + eight, values)
+                strip.store(place(strip, row + ahead, some), values)
         with loop(runs, positions.size) as row:
             values = memory.gather([start + positions.index(row) for start in starts])
-            strip.store(row * STRIP + eight, values)
+            strip.store(place(strip, row, some), values)
 
 
 @traced
@@ -85,18 +92,18 @@ def write(sink: View[Memory], first: Index, adjacent: Index, runs: Index, strip:
         start = series.index(first) + positions.index(row)
         for part in PARTS:
             memory.prefetch(start + part + STRIP)
-            memory.store(start + part, strip.load(row * STRIP + part))
-    with unless(adjacent), loop(0, STRIP, WIDTH) as eight:
-        starts = [series.index(first + eight + lane) for lane in range(WIDTH)]
+            memory.store(start + part, strip.load(place(strip, row, part)))
+    with unless(adjacent), loop(0, STRIP, WIDTH) as some:
+        starts = [series.index(first + some + lane) for lane in range(WIDTH)]
         with loop(0, runs, WIDTH) as row:
             square = transpose(
-                [strip.load((row + ahead) * STRIP + eight) for ahead in range(WIDTH)]
+                [strip.load(place(strip, row + ahead, some)) for ahead in range(WIDTH)]
             )
             for start, values in zip(starts, square):
                 memory.store(start + positions.index(row), values)
         with loop(runs, positions.size) as row:
             places = [start + positions.index(row) for start in starts]
-            memory.scatter(places, strip.load(row * STRIP + eight))
+            memory.scatter(places, strip.load(place(strip, row, some)))
 
 
 @traced
@@ -104,7 +111,7 @@ def count_finite(strip: Memory, rows: Index, finite: Memory, first: Index) -> No
     counts = [Sum() for _ in PARTS]
     with loop(0, rows) as row:
         for part, count in zip(PARTS, counts):
-            count.add(where(abs(strip.load(row * STRIP + part)) < np.inf, 1.0, 0.0))
+            count.add(where(abs(strip.load(place(strip, row, part))) < np.inf, 1.0, 0.0))
     for part, count in zip(PARTS, counts):
         finite.store(first + part, count.value)
 

@@ -10,7 +10,8 @@ from .. import threads
 from ..polynomials import dot, powers
 from ..segments import Array, slices
 from ..simd.jit import entry, frozen
-from ..simd.lanes import WIDTH, Constant, Index, Memory, loop, traced, where
+from ..simd.lanes import Constant, Index, Memory, loop, traced, where
+from ..simd.target import WIDTH
 from ..terms import Rows, Variant
 from .windows import Windows
 

@@ -15,19 +15,8 @@ from ..compiler import fingerprint
 from ..rowwise import Formula
 from ..segments import Array, Points
 from .jit import entry, frozen
-from .lanes import (
-    LOOKAHEAD,
-    WIDTH,
-    Constant,
-    Lanes,
-    Mask,
-    Memory,
-    Operand,
-    Sum,
-    loop,
-    traced,
-    where,
-)
+from .lanes import LOOKAHEAD, Constant, Lanes, Mask, Memory, Operand, Sum, loop, traced, where
+from .target import WIDTH
 
 _formulas: dict[int, Formula] = {}
 _REDUCTIONS: dict[str, tuple[Any, float]] = {"total": (np.add, 0.0), "most": (np.maximum, -np.inf)}

@@ -2,8 +2,8 @@
 
 A function marked `traced` is ordinary Python that runs once, while Numba compiles its caller. Its
 arithmetic on `Lanes` becomes vector instructions, and its Python loops and lists vanish. So one
-formula serves every degree and kernel, and vectorises by construction. LLVM maps the eight lanes
-to whatever registers the processor has.
+formula serves every degree and kernel, and vectorises by construction. A vector has `WIDTH` lanes,
+as many as suit the processor.
 """
 
 from __future__ import annotations
@@ -23,13 +23,14 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-WIDTH = 8
+from .target import MASKS_ARE_FREE, WIDTH, WIDTH_BITS
+
 #: How many elements ahead to `Memory.prefetch`.
 LOOKAHEAD = 256
 
 #: Marks a parameter of a traced function that is an ordinary int while it is traced.
 Constant = NewType("Constant", int)
-#: What stands for eight doubles: `Lanes`, an `Index`, a number, or a number for each lane.
+#: What stands for a vector: `Lanes`, an `Index`, a number, or a number for each lane.
 Operand: TypeAlias = "Lanes | Index | float | NDArray[np.float64]"
 
 _DOUBLE, _INT, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
@@ -85,7 +86,7 @@ def _is(value: Operand, number: float) -> bool:
 
 
 class Mask:
-    """Eight truth values."""
+    """A truth value for each lane."""
 
     def __init__(self, value: ir.Value) -> None:
         self.ir = value
@@ -113,7 +114,7 @@ class Mask:
 
 
 class Lanes:
-    """Eight doubles. Literal zeros and ones fold away, so sparse polynomials cost nothing."""
+    """A vector of doubles. Literal zeros and ones fold away, so sparse polynomials are cheap."""
 
     def __init__(self, value: ir.Value) -> None:
         self.ir = value
@@ -195,6 +196,12 @@ def where(mask: Mask, a: Operand, b: Operand) -> Lanes:
     return Lanes(_trace.builder.select(mask.ir, _vector(a), _vector(b)))
 
 
+def either(count: Index, a: Operand, b: Operand) -> Lanes:
+    """`a` if `count` is positive, and else `b`."""
+    positive = _trace.builder.icmp_signed(">", count.ir, _INT(0))
+    return Lanes(_trace.builder.select(positive, _vector(a), _vector(b)))
+
+
 def _numpy_where(self: object, function: object, kinds: object, args: Any, kwargs: object) -> Lanes:
     return where(*args) if function is np.where else NotImplemented
 
@@ -243,7 +250,7 @@ def exp(a: Lanes) -> Lanes:
 def transpose(rows: Sequence[Operand]) -> list[Lanes]:
     """Transpose a square of lanes, padding missing rows with zeros."""
     vectors = [_vector(row) for row in rows] + [_vector(0.0)] * (WIDTH - len(rows))
-    for bit in (1, 2, 4):
+    for bit in (1, 2, 4)[:WIDTH_BITS]:
         low = [WIDTH + i - bit if i & bit else i for i in range(WIDTH)]
         high = [WIDTH + i if i & bit else i + bit for i in range(WIDTH)]
         vectors = [
@@ -254,7 +261,7 @@ def transpose(rows: Sequence[Operand]) -> list[Lanes]:
 
 
 def totals(values: Sequence[Operand]) -> list[Lanes]:
-    """The sum over the lanes of each value, packed eight to a vector."""
+    """The sum over the lanes of each value, packed into vectors."""
     squares = (transpose(values[i : i + WIDTH]) for i in range(0, len(values), WIDTH))
     return [sum(square[1:], square[0]) for square in squares]
 
@@ -285,6 +292,12 @@ class Index:
     def at_most(self, other: Index | int) -> Index:
         smaller = _trace.builder.icmp_signed("<", self.ir, _integer(other))
         return Index(_trace.builder.select(smaller, self.ir, _integer(other)))
+
+
+def _if_whole(count: Index | int) -> Any:
+    """Two blocks: for a count that fills a vector, and for any other."""
+    whole = _trace.builder.icmp_signed(">=", _integer(count), _INT(WIDTH))
+    return _trace.builder.if_else(whole, likely=True)
 
 
 class Memory:
@@ -339,23 +352,52 @@ class Memory:
     def load(
         self, index: Index | int, count: Index | int | None = None, only: Mask | None = None
     ) -> Lanes:
-        """Eight consecutive elements, or zeros after the first `count` or outside `only`."""
-        count = count if only is None else 0
-        pointer, name = self._run(index, WIDTH if count is None else count)
+        """Consecutive elements, but zeros after the first `count` or outside `only`."""
         kind = ir.VectorType(self._element, WIDTH)
+
+        def whole() -> Lanes:
+            return self._widen(_trace.builder.load(self._run(index, WIDTH)[0], align=1, typ=kind))
+
+        def some(mask: Mask, checked: Index | int) -> Lanes:
+            pointer, name = self._run(index, checked)
+            arguments = pointer, _INT32(1), mask.ir, ir.Constant(kind, None)
+            return self._widen(_call(f"llvm.masked.load.{name}", kind, *arguments))
+
+        if only is not None:
+            return some(only, 0)
         if count is None:
-            return self._widen(_trace.builder.load(pointer, align=1, typ=kind))
-        mask = Mask.first(count) if only is None else only
-        arguments = pointer, _INT32(1), mask.ir, ir.Constant(kind, None)
-        return self._widen(_call(f"llvm.masked.load.{name}", kind, *arguments))
+            return whole()
+        if MASKS_ARE_FREE or self._bits >= 32:  # AVX2 can load those too
+            return some(Mask.first(count), count)
+        found = Sum()
+        with _if_whole(count) as (all_lanes, fewer):
+            with all_lanes:
+                found.set(whole())
+            with fewer:
+                found.set(some(Mask.first(count), count))
+        return found.value
 
     def store(self, index: Index | int, value: Operand | Mask, count: Index | None = None) -> None:
-        pointer, name = self._run(index, WIDTH if count is None else count)
-        if count is None:
-            _trace.builder.store(self._narrow(value), pointer, align=1)
-        else:
-            arguments = self._narrow(value), pointer, _INT32(1), Mask.first(count).ir
+        stored = self._narrow(value)
+
+        def whole() -> None:
+            _trace.builder.store(stored, self._run(index, WIDTH)[0], align=1)
+
+        def some(count: Index) -> None:
+            pointer, name = self._run(index, count)
+            arguments = stored, pointer, _INT32(1), Mask.first(count).ir
             _call(f"llvm.masked.store.{name}", ir.VoidType(), *arguments)
+
+        if count is None:
+            whole()
+        elif MASKS_ARE_FREE:
+            some(count)
+        else:
+            with _if_whole(count) as (all_lanes, fewer):
+                with all_lanes:
+                    whole()
+                with fewer:
+                    some(count)
 
     def prefetch(self, index: Index) -> None:
         """A hint to fetch an element, which need not exist."""
@@ -433,8 +475,13 @@ class Count:
 def loop(start: Index | int, stop: Index | int, step: Index | int = 1) -> Iterator[Index]:
     """A loop that runs at run time."""
     bounds = _integer(start), _integer(stop), _integer(step)
-    with cgutils.for_range_slice(_trace.builder, *bounds) as (index, _):
+    with cgutils.for_range_slice(builder := _trace.builder, *bounds) as (index, _):
         yield Index(index)
+        last = builder.block
+    # Unrolling would only cost registers and time to compile. A loop's hints refer to themselves.
+    hints = builder.module.add_metadata([str(len(builder.module.metadata))])
+    hints.operands = hints, builder.module.add_metadata(["llvm.loop.unroll.disable"])
+    last.terminator.set_metadata("llvm.loop", hints)
 
 
 @contextmanager
@@ -497,7 +544,7 @@ def traced(function: Callable[..., Index | None]) -> Callable[..., Any]:
         ) -> ir.Value:
             _trace.context, _trace.builder = context, builder
             # Otherwise vectors that spill to the stack straddle cache lines.
-            builder.function.attributes.alignstack = 8 * WIDTH
+            builder.function.attributes.alignstack = 64
             builder.function.attributes.add("norecurse")  # llvmlite skips a set with no flag
             arguments = zip(kinds, values, constant)
             result = function(*(k.literal_value if c else _wrap(k, v) for k, v, c in arguments))

@@ -14,7 +14,7 @@ from ..polynomials import dot
 from ..routes import Method
 from ..segments import Array, slices
 from ..terms import Variant
-from .local import MAPS, Geometry, products, solve, weigh
+from .local import COLUMNS, MAPS, Geometry, products, solve, weigh
 
 EARTH_RADIUS = 6371.0088
 #: The most targets times rows that one fit may weigh: about two minutes' work on two cores.
@@ -147,7 +147,7 @@ class Sheet:
 
         A derivative is that along predictor `deriv`, counted from 1.
         """
-        order, more, unit = self._rows[1], -(len(y) - 1) % _LANES, weight.mean() or 1.0
+        order, more, unit = self._rows[1], -(len(y) - 1) % COLUMNS, weight.mean() or 1.0
         level = np.median(y[:, :: 1 + self.n // 31], axis=1, keepdims=True)
         table = np.zeros((self.n, len(y) + more))
         table[:, : len(y)] = (y - level).T[order]

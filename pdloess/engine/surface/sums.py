@@ -1,4 +1,4 @@
-"""The compiled fit of a surface: one pass over each window's rows, for eight near targets."""
+"""The compiled fit of a surface: one pass over each window's rows, for a few near targets."""
 
 from __future__ import annotations
 
@@ -13,21 +13,10 @@ from ..polynomials import dot
 from ..segments import Array, Field
 from ..simd import lanes as ops
 from ..simd.jit import entry
-from ..simd.lanes import (
-    WIDTH,
-    Constant,
-    Count,
-    Index,
-    Lanes,
-    Memory,
-    Sum,
-    loop,
-    traced,
-    when,
-    where,
-)
+from ..simd.lanes import Constant, Count, Index, Lanes, Memory, Sum, loop, traced, when, where
+from ..simd.target import LINE, WIDTH, passes
 from ..terms import Variant
-from .local import MAPS, Geometry, Solution, products, solve, weigh
+from .local import COLUMNS, MAPS, Geometry, Solution, products, solve, weigh
 from .tree import Tree, bound, column, lanes, reach
 
 
@@ -56,15 +45,15 @@ def fit(
     (n, columns), masked = inputs.y.shape, not len(inputs.weights)
     size = len(geometry.terms(2 * variant.degree)) + 1
     # Only as much of these is touched as the windows need.
-    table = np.empty(((n + 1 + columns) * size if masked else n * (columns > 1)) * WIDTH + WIDTH)
-    table = table[-table.ctypes.data % 64 // 8 :][: (len(table) - WIDTH)]
+    table = np.empty(((n + 1 + columns) * size if masked else n * (columns > 1)) * WIDTH + LINE)
+    table = table[-table.ctypes.data % 64 // 8 :][: len(table) - LINE]
     memory = ranges, table, np.empty((n + WIDTH) * masked, np.int64)
     code = int(f"{variant.code}{geometry.predictors}{geometry.measured:02}{geometry.sphere:d}")
     _kernel_for(code, masked)(tree, inputs, *near, part.start, part.stop, out, box, memory)
 
 
-class _Eight:
-    """Eight targets, one to a lane, and the ranges of rows that their windows lie in."""
+class _Group:
+    """Near targets, one to a lane, and the ranges of rows that their windows lie in."""
 
     def __init__(
         self, code: int, inputs: Inputs[Memory], ranges: Memory, count: Index, first: Index
@@ -92,7 +81,7 @@ class _Eight:
         return solve(dict(zip(self.doubled, moments)), self.terms, wanted, hits > 0.0)
 
 
-def _fit_eight(
+def _fit_group(
     code: int,
     inputs: Inputs[Memory],
     count: Index,
@@ -102,22 +91,22 @@ def _fit_eight(
 ) -> None:
     """`out` gets the weight, leverage, variance and weight at the target, and then estimates."""
     (ranges, shares, _), (_, y, weights, variances, *_) = memory, inputs
-    eight = _Eight(code, inputs, ranges, count, first)
-    terms, degree = eight.terms, eight.degree
-    moments, totals, hits = [Sum() for _ in eight.doubled], [Sum() for _ in terms], Sum()
-    with eight.rows() as (row, t, kernel, apart):
+    group = _Group(code, inputs, ranges, count, first)
+    terms, degree = group.terms, group.degree
+    moments, totals, hits = [Sum() for _ in group.doubled], [Sum() for _ in terms], Sum()
+    with group.rows() as (row, t, kernel, apart):
         weight = kernel * weights[row]
         hits.add(where(apart > 0.0, 0.0, weight))
         plain = dict(zip(terms, products(t, terms)))
         weighted = {term: weight * value for term, value in plain.items()}
-        for term, moment in zip(eight.doubled, moments):
+        for term, moment in zip(group.doubled, moments):
             moment.add(weighted[term[:degree]] * plain[term[degree:]])
         for term, total in zip(terms, totals):
             total.add(weighted[term] * y[row * y.row_length])
 
-    operator, leverage, undefined = eight.solve([moment.value for moment in moments], hits.value)
+    operator, leverage, undefined = group.solve([moment.value for moment in moments], hits.value)
     value, variance, place = dot(operator, (total.value for total in totals)), Sum(), Count()
-    with when(variances.size + shares.size), eight.rows() as (row, t, kernel, _):
+    with when(variances.size + shares.size), group.rows() as (row, t, kernel, _):
         share = where(kernel > 0.0, kernel * weights[row] * dot(operator, products(t, terms)), 0.0)
         with when(variances.size):
             variance.add(share * share * variances[row])
@@ -128,9 +117,9 @@ def _fit_eight(
     for field, result in enumerate(results):
         out.store(first + field * out.row_length, result)
 
-    with loop(1, y.row_length, WIDTH) as block:
-        estimates, place = [Sum(undefined) for _ in range(WIDTH)], Count()
-        with eight.rows() as (row, *_):
+    with loop(1, y.row_length, COLUMNS) as block:
+        estimates, place = [Sum(undefined) for _ in range(COLUMNS)], Count()
+        with group.rows() as (row, *_):
             for j, estimate in enumerate(estimates):
                 estimate.add(shares.load(place.value) * y[row * y.row_length + block + j])
             place.add(WIDTH)
@@ -151,19 +140,18 @@ def _fit_maps(
     `out` gets each map's weight at the target, and then each one's estimate.
     """
     (ranges, table, members), y = memory, inputs.y
-    eight, maps, kept = _Eight(code, inputs, ranges, count, first), y.row_length.halved(1), Count()
-    size, start = len(eight.doubled) + 1, y.row_length * ((len(eight.doubled) + 1) * WIDTH)
-    with eight.rows() as (row, t, kernel, apart):
-        entries = products([where(kernel > 0.0, a, 0.0) for a in t], eight.doubled)
+    group, maps, kept = _Group(code, inputs, ranges, count, first), y.row_length.halved(1), Count()
+    size, start = len(group.doubled) + 1, y.row_length * ((len(group.doubled) + 1) * WIDTH)
+    with group.rows() as (row, t, kernel, apart):
+        entries = products([where(kernel > 0.0, a, 0.0) for a in t], group.doubled)
         for j, value in enumerate([*entries, where(apart > 0.0, 0.0, 1.0)]):
             table.store(start + (kept.value * size + j) * WIDTH, kernel * value)
         members.store(kept.value, row * y.row_length)
         kept.add((kernel > 0.0).count().at_most(1))
 
-    for half, needed in enumerate((size, len(eight.terms))):
+    for half, needed in enumerate((size, len(group.terms))):
         with loop(maps * half, maps * (half + 1), MAPS) as block:
-            width = 4 if needed % 4 == 0 else 3
-            for some in (range(j, min(j + width, needed)) for j in range(0, needed, width)):
+            for some in (range(needed)[part] for part in passes(needed, MAPS)):
                 sums = {(m, j): Sum() for m in range(MAPS) for j in some}
                 with loop(0, kept.value) as i:
                     for (m, j), total in sums.items():
@@ -176,7 +164,7 @@ def _fit_maps(
         (*moments, hits), totals = (
             [table.load((own * size + j) * WIDTH) for j in range(size)] for own in (one, one + maps)
         )
-        operator, _, undefined = eight.solve(moments, hits)
+        operator, _, undefined = group.solve(moments, hits)
         out.store(first + one * out.row_length, hits)
         out.store(first + (one + maps) * out.row_length, dot(operator, totals) + undefined)
 
@@ -191,7 +179,7 @@ def _fit(
     out: Memory,
     memory: tuple[Memory, ...],
 ) -> None:
-    (_fit_maps if masked else _fit_eight)(code, inputs, count, first, out, memory)
+    (_fit_maps if masked else _fit_group)(code, inputs, count, first, out, memory)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A k-d tree, and the exact distance to the k-th nearest row for eight targets at a time.
+"""A k-d tree, and the exact distance to the k-th nearest row for a vector of targets at a time.
 
 Rows are ordered so that every node is an aligned run of them, which makes a window a few ranges.
 The distance changes little from target to target. So whole nodes inside a guessed ring are only
@@ -17,7 +17,6 @@ from ..polynomials import dot
 from ..segments import Array
 from ..simd.jit import entry, frozen, step
 from ..simd.lanes import (
-    WIDTH,
     Constant,
     Count,
     Index,
@@ -30,8 +29,9 @@ from ..simd.lanes import (
     traced,
     where,
 )
+from ..simd.target import WIDTH
 
-LEAF = WIDTH
+LEAF = 8
 #: The rows of a search's state: the bracket of squared distances, and the counts below and within.
 _LOW, _HIGH, _BELOW, _UP_TO = range(0, 4 * WIDTH, WIDTH)
 
@@ -137,7 +137,7 @@ def reach(
 
 @step
 def bound(targets: Array, first: int, box: Array) -> float:
-    """Find the box of eight targets, and return its longest side."""
+    """Find the box of a vector of targets, and return its longest side."""
     side = 0.0
     for c in range(len(targets)):
         least, most = np.inf, -np.inf
