@@ -111,25 +111,49 @@ def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
     assert [run(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [["True"], ["False"]]
 
 
+EVERY_KERNEL = """
+    import numpy as np, pdloess
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(1100, 1000))
+    gappy = np.where(y < 1.6, y, np.nan)
+    clusters = rng.integers(5, size=40_000) + rng.normal(0, 1e-5, 40_000)
+    results = [
+        pdloess.smooth(y[:, :20], axis=0, degree=1),
+        pdloess.smooth(y, axis=0, degree=1),
+        pdloess.smooth(y[:, :99], axis=0, degree=1, robust=True),
+        pdloess.smooth(gappy, axis=0, degree=1),
+        pdloess.decompose(gappy[:, :99], axis=0, period=12).trend,
+        pdloess.smooth(y.ravel()[:40_000], x=clusters, span=0.3, degree=1),
+    ]
+"""
+
+
 def test_every_kind_of_kernel_is_found_in_the_cache():
-    script = """
-        import numpy as np, pdloess
-        from pdloess.engine.simd import jit
-        rng = np.random.default_rng(0)
-        y = rng.normal(size=(1100, 1000))
-        gappy = np.where(y < 1.6, y, np.nan)
-        pdloess.smooth(y[:, :20], axis=0, degree=1)
-        pdloess.smooth(y[:, :99], axis=0, degree=1, robust=True)
-        pdloess.smooth(gappy, axis=0, degree=1)
-        pdloess.decompose(gappy[:, :99], axis=0, period=12)
-        clusters = rng.integers(5, size=40_000) + rng.normal(0, 1e-5, 40_000)
-        pdloess.smooth(clusters, x=clusters, span=0.3, degree=1)
-        stats = [kernel.compiled.stats for kernel in jit._kernels.values()]
-        print(sum(len(s.cache_hits) for s in stats), sum(len(s.cache_misses) for s in stats))
+    report = """
+    from pdloess.engine.simd import jit
+    stats = [kernel.compiled.stats for kernel in jit._kernels.values()]
+    print(sum(len(s.cache_hits) for s in stats), sum(len(s.cache_misses) for s in stats))
     """
-    run(script)
-    hits, misses = map(int, run(script))
+    run(EVERY_KERNEL)
+    hits, misses = map(int, run(EVERY_KERNEL + report))
     assert hits > 10 and misses == 0
+
+
+def test_both_widths_of_vector_agree():
+    report = """
+    from pdloess.engine.simd.target import WIDTH
+    print(WIDTH, *np.concatenate([result.ravel()[::97] for result in results]))
+    """
+    own = np.array(run(EVERY_KERNEL + report), float)
+    other = np.array(run(EVERY_KERNEL + report, PDLOESS_LANES=str(12 - int(own[0]))), float)
+    assert {own[0], other[0]} == {4, 8}
+    np.testing.assert_allclose(own[1:], other[1:], rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize(("features", "width"), [("+avx2,+avx512f", "8"), ("+avx2,-avx512f", "4")])
+def test_the_width_follows_numbas_target(features, width):
+    script = "from pdloess.engine.simd.target import WIDTH; print(WIDTH)"
+    assert run(script, NUMBA_CPU_FEATURES=features, PDLOESS_LANES="") == [width]
 
 
 def test_a_missing_extra_is_named(monkeypatch):
