@@ -14,6 +14,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import zip_longest
 from typing import Any, NewType, TypeAlias
 
 import numpy as np
@@ -222,24 +223,27 @@ def sqrt(a: Lanes) -> Lanes:
     return Lanes(_call(f"llvm.sqrt.v{WIDTH}f64", _VECTOR, a.ir))
 
 
+def _series(coefficients: list[Any], x: Lanes) -> Lanes:
+    """A polynomial by Estrin's scheme, whose steps wait less for each other than Horner's."""
+    while len(coefficients) > 1:
+        pairs = zip_longest(coefficients[::2], coefficients[1::2], fillvalue=0.0)
+        coefficients, x = [x * high + low for low, high in pairs], x * x
+    return coefficients[0]
+
+
 def arcsin(a: Lanes) -> Lanes:
     """For a in [0, 1]: the series of arctan, at an eighth of the angle."""
     tangent = a * (1.0 / (1.0 + sqrt(maximum(1.0 - a * a, 0.0))))
     for _ in range(2):
         tangent = tangent * (1.0 / (1.0 + sqrt(1.0 + tangent * tangent)))
-    series = Lanes.of(0.0)
-    for term in range(9, -1, -1):
-        series = series * (tangent * tangent) + (-1) ** term * 8 / (2 * term + 1)
-    return series * tangent
+    return _series([(-1) ** j * 8 / (2 * j + 1) for j in range(10)], tangent * tangent) * tangent
 
 
 def exp(a: Lanes) -> Lanes:
     """To about 1e-14, for arguments that are clipped to +-600. LLVM's own is not vectorised."""
     a = minimum(maximum(a, -600.0), 600.0)
     n = Lanes(_call(f"llvm.rint.v{WIDTH}f64", _VECTOR, (a * (1 / math.log(2))).ir))
-    rest, series = a - n * math.log(2), Lanes.of(0.0)
-    for power in range(11, -1, -1):
-        series = series * rest + 1 / math.factorial(power)
+    series = _series([1 / math.factorial(j) for j in range(12)], a - n * math.log(2))
     # Adding 2 ** 52 leaves the biased exponent in the low bits, from where it moves into place.
     integers = ir.VectorType(_INT, WIDTH)
     bits = _trace.builder.bitcast((n + (2.0**52 + 1023)).ir, integers)
@@ -367,7 +371,7 @@ class Memory:
             return some(only, 0)
         if count is None:
             return whole()
-        if MASKS_ARE_FREE or self._bits >= 32:  # AVX2 can load those too
+        if MASKS_ARE_FREE:
             return some(Mask.first(count), count)
         found = Sum()
         with _if_whole(count) as (all_lanes, fewer):
@@ -430,9 +434,10 @@ class Memory:
 
     def load_or_only(self, index: Index, count: Index) -> Lanes:
         """`load` for an array that may hold one value for all."""
-        several = (self.size - 1).at_most(1)
-        loaded = self.load(index * several, count * several)
-        return where(Mask.first(count - count * several), self[0], loaded)
+        found = Sum(where(Mask.first(count), self[0], 0.0))
+        with when(self.size - 1):
+            found.set(self.load(index, count))
+        return found.value
 
 
 class Sum:

@@ -26,7 +26,7 @@ WIDTH_BITS = WIDTH.bit_length() - 1
 LINE = 8
 #: How many running sums a loop can keep in registers: of 32 with AVX-512, and else of 16.
 REGISTERS = 26 if WIDTH == 8 else 14
-#: Without AVX-512, storing part of a vector costs several whole stores.
+#: Without AVX-512, moving part of a vector can cost as much as several whole ones.
 MASKS_ARE_FREE = WIDTH == 8
 
 
