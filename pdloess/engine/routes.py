@@ -52,13 +52,16 @@ class Shape(NamedTuple):
     steps: float = math.inf
     #: The rows, for each target, that a shared solve would have to weigh one by one.
     dense: float = 0.0
+    #: The share of targets that it would take from power sums instead.
+    swept: float = 1.0
 
 
 def choose_route(shape: Shape) -> Route:
     """The quickest route. ``python -m tests.benchmarks thresholds`` times each number here."""
     if shape.compiled and shape.same_weights:
         # In units of one value fitted alone: planning a target, and planning and applying a weight.
-        cost = (60 + 1.8 * shape.dense) / max(shape.alike, 1) + 0.008 * shape.dense
+        planning = 20 + 40 * shape.swept + 0.35 * shape.dense
+        cost = planning / max(shape.alike, 1) + 0.004 * shape.dense
         # Each thread copies 32 series, which must be small, or small beside the data.
         roomy = shape.rows <= 2**16 or shape.alike >= 512
         if roomy and shape.alike >= 48 and (cost < 1 or not shape.polynomial):

@@ -3,6 +3,7 @@
 import numpy as np
 
 import pdloess
+from pdloess.engine.line.shared import _DENSE_WINDOW
 
 from ..helpers import SPACINGS
 from .tools import header, row, timed
@@ -25,7 +26,8 @@ THRESHOLDS = {
     "61 short series share a solve": [(60, 2000, {}), (61, 2000, {})],
     "long series share only if there are 512": [(64, 2**16, {}), (64, 2**16 + 1, {})],
     "windows of 33 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (32, 35)],
-    "shared windows of 41 rows are swept": [(200, 5000, {"neighbors": k}) for k in (41, 44)],
+    "shared windows are swept": [(200, 5000, {"neighbors": _DENSE_WINDOW + j}) for j in (1, 4)],
+    "61 series share short windows": [(m, 5000, {"neighbors": 30}) for m in (60, 61)],
     "a batch is full": [(1, 2**18, {}), (1, 2**18 + 1, {})],
 }
 

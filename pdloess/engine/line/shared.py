@@ -35,10 +35,8 @@ from .windows import Windows
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-#: Up to this many rows, weighing each is quicker than three sets of power sums. With few
-#: registers it is so for more rows, given enough series to pay for finding their shares.
-_DENSE_WINDOW, _MANY_SERIES = 40, 512
-_DENSE_IF_MANY = _DENSE_WINDOW if WIDTH == 8 else 72
+#: Up to this many rows, weighing each is quicker than three sets of power sums.
+_DENSE_WINDOW = 40 if WIDTH == 8 else 72
 #: The most explicit weights held at once.
 _DENSE_SHARES = 2**22
 
@@ -68,18 +66,12 @@ class SharedSmoother:
     """The estimates for `windows`, as a function of y. Derivatives are multiplied by `factor`."""
 
     def __init__(
-        self,
-        smoother: Smoother,
-        windows: Windows,
-        weight: Array | None,
-        series: int,
-        deriv: int,
-        factor: float,
+        self, smoother: Smoother, windows: Windows, weight: Array | None, deriv: int, factor: float
     ) -> None:
         self.smoother, self.windows, self.weight = smoother, windows, weight
         self.deriv, self.factor = deriv, factor
         self.widths = windows.hi - windows.lo
-        swept, operators = self._find_operators(series)
+        swept, operators = self._find_operators()
         self.sweep = self._plan_sweep(swept, operators) if swept.any() else strips.Sweep.empty()
         self.swept, dense = np.flatnonzero(swept), np.flatnonzero(~swept)
         self.dense_parts = [dense[part] for part in runs(self.widths[dense], _DENSE_SHARES)]
@@ -93,11 +85,10 @@ class SharedSmoother:
     def _row_weights(self) -> Array:
         return np.broadcast_to(self.smoother.unroll(self.weight), self.smoother.unrolled.x.shape)
 
-    def _find_operators(self, series: int) -> tuple[Array, Array]:
+    def _find_operators(self) -> tuple[Array, Array]:
         """Which targets to take from power sums, and their g, in powers of (x - x0) / h."""
         windows, method, x = self.windows, self.smoother.method, self.smoother.unrolled.x
-        short = _DENSE_IF_MANY if series >= _MANY_SERIES else _DENSE_WINDOW
-        kernel, swept = method.kernel, (self.widths > short) & ~windows.flat
+        kernel, swept = method.kernel, (self.widths > _DENSE_WINDOW) & ~windows.flat
         if not isinstance(kernel, PolynomialKernel) or not swept.any():
             return np.zeros_like(swept), np.empty(0)
         if swept.mean() > 0.5:  # a few short windows are not worth a pass of their own

@@ -164,10 +164,10 @@ class Smoother:
         """These estimates as a function of y, unless `series` are quicker to fit one by one."""
         from .shared import SharedSmoother
 
-        rows = len(self.rows.x)
-        shared = SharedSmoother(self, windows, weight, series, deriv, factor)
+        shared, rows = SharedSmoother(self, windows, weight, deriv, factor), len(self.rows.x)
         dense = 2 * shared.dense_size / (rows + len(windows.x0))
-        route = self.method.route(rows, 0, alike=series, same_weights=True, dense=dense)
+        plan = {"dense": dense, "swept": len(shared.swept) / max(len(windows.x0), 1)}
+        route = self.method.route(rows, 0, alike=series, same_weights=True, **plan)
         return shared if route is Route.SHARED else None
 
     def shares(self, windows: Windows, weight: Array | None, deriv: int) -> Array:
