@@ -317,7 +317,7 @@ def main(wanted):
             except (FileNotFoundError, subprocess.CalledProcessError):
                 row(name, f"{peer} is not installed")
                 continue
-            times = duration(ours), duration(theirs), f"{theirs / ours:.1f}x"
+            times = duration(ours), duration(theirs), f"{theirs / ours:.{1 + (theirs < ours)}f}x"
             row(name, peer, *times, *map(figure, both_errors))
 
 
