@@ -98,7 +98,9 @@ class Curves:
         state, batch = self.batch.problem.state, self.batch
         if state is None or state.fitted.dtype != np.float64 or not self.options.center:
             return None
-        return batch.rescale(batch.fitted.take(state.fitted), self.rows)
+        if batch.y_exponent is not None:  # it may have overflowed or underflowed
+            return None
+        return batch.fitted.take(state.fitted)
 
     def held_out(self) -> Array:
         return self.regression.held_out()

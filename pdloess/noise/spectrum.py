@@ -90,7 +90,10 @@ def response(method: Method, deriv: int = 0) -> tuple[Array, Array]:
     for row, order in zip(shares, (0, deriv)):
         row[smoother.members(windows) - 64] = smoother.shares(windows, None, order)
     level, wanted = np.fft.rfft(shares)
-    return np.arange(len(level)) / (np.sum(1 - np.abs(1 - level) ** 2) - 0.5), wanted
+    removed = 1 - np.abs(1 - level) ** 2
+    if removed.sum() < 1:  # a kernel with a hollow middle adds more to residuals than it takes
+        removed = np.maximum(removed, 0)
+    return np.arange(len(level)) / (removed.sum() - 0.5), wanted
 
 
 def shape_of(method: Method) -> Method:

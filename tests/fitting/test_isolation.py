@@ -153,3 +153,12 @@ def test_a_fill_value_in_one_group_of_a_frame():
     table = pd.DataFrame({"g": np.repeat([0, 1], N), "x": np.r_[x, x], "y": np.r_[y * 0 - BIG, y]})
     result = table.loess.smooth("y", x="x", by="g", robust=True)
     close(result, np.r_[y * 0 - BIG, pdloess.smooth(y, x=x, robust=True)])
+
+
+@pytest.mark.parametrize("fill", [BIG, 5e-324])
+def test_errors_do_not_rest_on_fitted_values_that_were_lost(rng, fill):
+    x, y = np.sort(rng.random(N)), (rng.random((35, N)) < 0.5) * fill
+    with forced("refit"):
+        together, alone = (pdloess.fit(values, x=x, bandwidth=0.07) for values in (y, y[0]))
+        np.testing.assert_allclose(together.summary().sigma[0], alone.summary().sigma)
+        np.testing.assert_allclose(together.interval().stderr[0], alone.interval().stderr)

@@ -151,3 +151,10 @@ def test_long_series_are_pooled_and_still_cover(rng):
     assert 0.93 < ((band.lower < 0) & (band.upper > 0)).mean() < 0.98
     close(summary.sigma, np.sqrt(2), 0.05)
     assert all("ar1" in found and "cycle" in found for found in summary.errors)
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+def test_bands_of_a_kernel_with_a_hollow_middle(rng, degree):
+    y = rng.normal(size=(300, 400))
+    band = pdloess.fit(y, kernel=lambda u: u * (1 - u), degree=degree, span=0.3).interval()
+    assert 0.93 < np.mean((band.lower < 0) & (band.upper > 0)) < 0.97
