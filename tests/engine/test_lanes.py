@@ -64,17 +64,19 @@ def test_a_lone_value_stands_for_all():
 
 
 def test_transpose_and_totals():
+    height, kept = WIDTH // 2 + 1, WIDTH // 2 + 2
+
     def body(a, out, _):
-        rows = [a.load(j * WIDTH) for j in range(3)]
-        for j, column in enumerate(lanes.transpose(rows)[:4]):
+        rows = [a.load(j * WIDTH) for j in range(height)]
+        for j, column in enumerate(lanes.transpose(rows)[:kept]):
             out.store(j * WIDTH, column)
-        out.store(4 * WIDTH, lanes.totals(rows)[0])
-        out.store(5 * WIDTH, rows[1].lane(2))
+        out.store(6 * WIDTH, lanes.totals(rows)[0])
+        out.store(7 * WIDTH, rows[1].lane(2))
 
     out, square = run(body).reshape(-1, WIDTH), np.zeros((WIDTH, WIDTH))
-    square[:3] = A.reshape(-1, WIDTH)[:3]
-    assert (out[:4] == square.T[:4]).all() and (out[5] == square[1, 2]).all()
-    np.testing.assert_allclose(out[4], square.sum(axis=1))
+    square[:height] = A.reshape(-1, WIDTH)[:height]
+    assert (out[:kept] == square.T[:kept]).all() and (out[7] == square[1, 2]).all()
+    np.testing.assert_allclose(out[6], square.sum(axis=1))
 
 
 def test_gather_and_scatter():

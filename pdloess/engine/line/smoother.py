@@ -166,8 +166,10 @@ class Smoother:
 
         shared, rows = SharedSmoother(self, windows, weight, deriv, factor), len(self.rows.x)
         dense = 2 * shared.dense_size / (rows + len(windows.x0))
-        plan = {"dense": dense, "swept": len(shared.swept) / max(len(windows.x0), 1)}
-        route = self.method.route(rows, 0, alike=series, same_weights=True, **plan)
+        swept = len(shared.swept) / max(len(windows.x0), 1)
+        route = self.method.route(
+            rows, 0, alike=series, same_weights=True, dense=dense, swept=swept
+        )
         return shared if route is Route.SHARED else None
 
     def shares(self, windows: Windows, weight: Array | None, deriv: int) -> Array:

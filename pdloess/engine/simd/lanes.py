@@ -298,10 +298,21 @@ class Index:
         return Index(_trace.builder.select(smaller, self.ir, _integer(other)))
 
 
-def _if_whole(count: Index | int) -> Any:
-    """Two blocks: for a count that fills a vector, and for any other."""
-    whole = _trace.builder.icmp_signed(">=", _integer(count), _INT(WIDTH))
-    return _trace.builder.if_else(whole, likely=True)
+def _move(
+    count: Index | int | None, whole: Callable[[], None], some: Callable[[Any], None]
+) -> None:
+    """Load or store `count` lanes, or all. Where masks are dear, a full vector does without."""
+    if count is None:
+        whole()
+    elif MASKS_ARE_FREE:
+        some(count)
+    else:
+        full = _trace.builder.icmp_signed(">=", _integer(count), _INT(WIDTH))
+        with _trace.builder.if_else(full, likely=True) as (all_lanes, fewer):
+            with all_lanes:
+                whole()
+            with fewer:
+                some(count)
 
 
 class Memory:
@@ -357,28 +368,21 @@ class Memory:
         self, index: Index | int, count: Index | int | None = None, only: Mask | None = None
     ) -> Lanes:
         """Consecutive elements, but zeros after the first `count` or outside `only`."""
-        kind = ir.VectorType(self._element, WIDTH)
+        kind, found = ir.VectorType(self._element, WIDTH), Sum()
 
-        def whole() -> Lanes:
-            return self._widen(_trace.builder.load(self._run(index, WIDTH)[0], align=1, typ=kind))
+        def whole() -> None:
+            pointer = self._run(index, WIDTH)[0]
+            found.set(self._widen(_trace.builder.load(pointer, align=1, typ=kind)))
 
-        def some(mask: Mask, checked: Index | int) -> Lanes:
+        def some(mask: Mask, checked: Index | int) -> None:
             pointer, name = self._run(index, checked)
             arguments = pointer, _INT32(1), mask.ir, ir.Constant(kind, None)
-            return self._widen(_call(f"llvm.masked.load.{name}", kind, *arguments))
+            found.set(self._widen(_call(f"llvm.masked.load.{name}", kind, *arguments)))
 
-        if only is not None:
-            return some(only, 0)
-        if count is None:
-            return whole()
-        if MASKS_ARE_FREE:
-            return some(Mask.first(count), count)
-        found = Sum()
-        with _if_whole(count) as (all_lanes, fewer):
-            with all_lanes:
-                found.set(whole())
-            with fewer:
-                found.set(some(Mask.first(count), count))
+        if only is None:
+            _move(count, whole, lambda count: some(Mask.first(count), count))
+        else:
+            some(only, 0)
         return found.value
 
     def store(self, index: Index | int, value: Operand | Mask, count: Index | None = None) -> None:
@@ -392,16 +396,7 @@ class Memory:
             arguments = stored, pointer, _INT32(1), Mask.first(count).ir
             _call(f"llvm.masked.store.{name}", ir.VoidType(), *arguments)
 
-        if count is None:
-            whole()
-        elif MASKS_ARE_FREE:
-            some(count)
-        else:
-            with _if_whole(count) as (all_lanes, fewer):
-                with all_lanes:
-                    whole()
-                with fewer:
-                    some(count)
+        _move(count, whole, some)
 
     def prefetch(self, index: Index) -> None:
         """A hint to fetch an element, which need not exist."""

@@ -10,11 +10,12 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from ..polynomials import dot
+from ..scratch import empty
 from ..segments import Array, Field
 from ..simd import lanes as ops
 from ..simd.jit import entry
 from ..simd.lanes import Constant, Count, Index, Lanes, Memory, Sum, loop, traced, when, where
-from ..simd.target import LINE, WIDTH, passes
+from ..simd.target import WIDTH, passes
 from ..terms import Variant
 from .local import COLUMNS, MAPS, Geometry, Solution, products, solve, weigh
 from .tree import Tree, bound, column, lanes, reach
@@ -45,8 +46,8 @@ def fit(
     (n, columns), masked = inputs.y.shape, not len(inputs.weights)
     size = len(geometry.terms(2 * variant.degree)) + 1
     # Only as much of these is touched as the windows need.
-    table = np.empty(((n + 1 + columns) * size if masked else n * (columns > 1)) * WIDTH + LINE)
-    table = table[-table.ctypes.data % 64 // 8 :][: len(table) - LINE]
+    vectors = (n + 1 + columns) * size if masked else n * (columns > 1)
+    table = empty(vectors * WIDTH, aligned=True)
     memory = ranges, table, np.empty((n + WIDTH) * masked, np.int64)
     code = int(f"{variant.code}{geometry.predictors}{geometry.measured:02}{geometry.sphere:d}")
     _kernel_for(code, masked)(tree, inputs, *near, part.start, part.stop, out, box, memory)
