@@ -1,13 +1,20 @@
 """Data and tools that the tests share."""
 
+import os
+import subprocess
+import sys
+import textwrap
 from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
+import pytest
 
 import pdloess
 from pdloess.engine import routes
 from pdloess.engine.routes import Route
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 ROUTES = ("direct", "sweep", "refit")
 #: These need several series with the same x. Other calls take the sweep.
@@ -62,3 +69,13 @@ def close(actual, expected, atol=1e-10):
     actual, expected = np.asarray(actual, float), np.asarray(expected, float)
     assert expected.ndim == 0 or actual.shape == expected.shape
     np.testing.assert_allclose(actual, expected, rtol=0, atol=atol)
+
+
+def run(script, cwd=None, **environment):
+    """Run a script in a new process, and return the words that it prints."""
+    command = [sys.executable, "-W", "error", "-c", textwrap.dedent(script)]
+    done = subprocess.run(
+        command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()

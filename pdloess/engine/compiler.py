@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import importlib
 import os
-import sys
 import threading
 from contextvars import ContextVar
 from functools import cache
@@ -26,46 +25,53 @@ class CompilerError(Exception):
 
 
 def load() -> bool:
-    """Import the kernels, unless they cannot be used. They do not run as plain Python."""
-    config = getattr(sys.modules.get("numba"), "config", None)
-    if failures or int(getattr(config, "DISABLE_JIT", os.environ.get("NUMBA_DISABLE_JIT", 0))):
-        return False
-    _import_kernels()
-    return True
+    """Import the kernels, and return whether they can be used. They do not run as plain Python."""
+    return not failures and _import_kernels()
 
 
 def helps_with(values: int) -> bool:
     """Whether to compile a step that NumPy does in linear time too: only if fits are compiled."""
-    loaded = not failures and _import_kernels.cache_info().currsize > 0
+    loaded = _import_kernels.cache_info().currsize > 0 and load()
     return values >= MANY_VALUES and loaded and allowed.get()
 
 
-@cache
-def fingerprint(folder: Path = Path(__file__).parent) -> str:
-    """Numba's cache watches only a kernel's own file, but kernels draw on the whole engine."""
+def hash_sources(folder: Path) -> str:
+    """Return a hash of all Python files below `folder`."""
     sources = sorted(folder.rglob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    # Nor does it notice that bounds checks were switched on, or vectors resized.
-    digest.update(
-        repr([os.getenv(name) for name in ("NUMBA_BOUNDSCHECK", "PDLOESS_LANES")]).encode()
-    )
-    return digest.hexdigest()[:10]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+_ENGINE = Path(__file__).parent
+_SOURCES_AT_IMPORT = hash_sources(_ENGINE)
+
+
+@cache
+def fingerprint() -> str:
+    """Return a hash of the engine's source. Numba's cache watches only a kernel's own file.
+
+    Half of the engine is imported with the package, and half on first need. An upgrade in between
+    gives a mixture, whose code must not pass for either version's, so both moments count.
+    """
+    return _SOURCES_AT_IMPORT + hash_sources(_ENGINE)
 
 
 @cache
 def is_on_disk(code: int) -> bool:
     """Whether an earlier process has left a kernel of this variant in the usual folder."""
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent)
-    return any(folder.rglob(f"*_{code}_{fingerprint()}*.nbi"))
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or _ENGINE)
+    return any(folder.rglob(f"*_{code}_{_SOURCES_AT_IMPORT[:8]}_*.nbi"))
 
 
 @cache
-def _import_kernels() -> None:
+def _import_kernels() -> bool:
+    """Import the kernels and return True, unless Numba's own settings switch it off."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=_acquire, after_in_parent=_release, after_in_child=_release)
     with _locks[0]:
         try:
             _locks.append(importlib.import_module("numba.core.compiler_lock").global_compiler_lock)
+            if importlib.import_module("numba").config.DISABLE_JIT:
+                return False
             for module in (
                 "search",
                 "moves",
@@ -83,6 +89,7 @@ def _import_kernels() -> None:
                 importlib.import_module(module, __package__)
         except Exception as error:
             raise CompilerError(repr(error)) from error
+    return True
 
 
 def _acquire() -> None:

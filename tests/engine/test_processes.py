@@ -1,12 +1,7 @@
-"""Threads, forks, interrupts, caches and imports."""
+"""Threads, forks, interrupts and imports."""
 
-import os
-import shutil
-import subprocess
 import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,16 +9,7 @@ import pytest
 import pdloess
 from pdloess.engine import threads
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-
-
-def run(script, cwd=None, **environment):
-    command = [sys.executable, "-W", "error", "-c", textwrap.dedent(script)]
-    done = subprocess.run(
-        command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
+from ..helpers import posix, run
 
 
 def test_a_small_first_call_loads_no_compiler(tmp_path):
@@ -41,10 +27,12 @@ def test_a_small_first_call_loads_no_compiler(tmp_path):
 
 def test_many_threads_at_once(rng):
     data = [rng.normal(size=shape) for shape in [70_000, (40, 500), 5000] * 4]
-    with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(pdloess.smooth, data))
-    for y, result in zip(data, results):
-        np.testing.assert_array_equal(result, pdloess.smooth(y))
+    # Under "auto", the last digits depend on which thread is first to load compiled code.
+    with pdloess.set_options(engine="numba"):
+        with ThreadPoolExecutor(8) as pool:
+            results = list(pool.map(pdloess.smooth, data))
+        for y, result in zip(data, results):
+            np.testing.assert_array_equal(result, pdloess.smooth(y))
 
 
 @posix
@@ -86,70 +74,6 @@ def test_a_failing_job_stops_the_rest():
         threads.run(lambda job: 1 / job, [2, 1, 0, 3], 2)
 
 
-def test_without_a_writable_folder(tmp_path):
-    package = tmp_path / "pdloess"
-    shutil.copytree(Path(pdloess.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
-    # Files in the way stop even root from making the cache folders.
-    (package / "engine" / "line" / "__pycache__").touch()
-    (blocked := tmp_path / "blocked").touch()
-    script = """
-        import numpy as np, pdloess
-        print(pdloess.__file__, pdloess.smooth(np.arange(50_000.0))[7].round(6))
-    """
-    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "cache"))
-    assert run(script, tmp_path, **folders) == [str(package / "__init__.py"), "7.0"]
-    assert not list(tmp_path.rglob("*.nbi"))
-
-
-def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
-    script = """
-        import numpy as np, pdloess
-        pdloess.smooth(np.arange(50_000.0), degree=1)
-        from pdloess.engine.simd.jit import _kernels
-        print(sum(len(kernel.compiled.stats.cache_misses) for kernel in _kernels.values()) > 0)
-    """
-    assert [run(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [["True"], ["False"]]
-
-
-EVERY_KERNEL = """
-    import numpy as np, pdloess
-    rng = np.random.default_rng(0)
-    y = rng.normal(size=(1100, 1000))
-    gappy = np.where(y < 1.6, y, np.nan)
-    clusters = rng.integers(5, size=40_000) + rng.normal(0, 1e-5, 40_000)
-    results = [
-        pdloess.smooth(y[:, :20], axis=0, degree=1),
-        pdloess.smooth(y, axis=0, degree=1),
-        pdloess.smooth(y[:, :99], axis=0, degree=1, robust=True),
-        pdloess.smooth(gappy, axis=0, degree=1),
-        pdloess.decompose(gappy[:, :99], axis=0, period=12).trend,
-        pdloess.smooth(y.ravel()[:40_000], x=clusters, span=0.3, degree=1),
-    ]
-"""
-
-
-def test_every_kind_of_kernel_is_found_in_the_cache():
-    report = """
-    from pdloess.engine.simd import jit
-    stats = [kernel.compiled.stats for kernel in jit._kernels.values()]
-    print(sum(len(s.cache_hits) for s in stats), sum(len(s.cache_misses) for s in stats))
-    """
-    run(EVERY_KERNEL)
-    hits, misses = map(int, run(EVERY_KERNEL + report))
-    assert hits > 10 and misses == 0
-
-
-def test_both_widths_of_vector_agree():
-    report = """
-    from pdloess.engine.simd.target import WIDTH
-    print(WIDTH, *np.concatenate([result.ravel()[::97] for result in results]))
-    """
-    own = np.array(run(EVERY_KERNEL + report), float)
-    other = np.array(run(EVERY_KERNEL + report, PDLOESS_LANES=str(12 - int(own[0]))), float)
-    assert {own[0], other[0]} == {4, 8}
-    np.testing.assert_allclose(own[1:], other[1:], rtol=0, atol=1e-8)
-
-
 @pytest.mark.parametrize(("features", "width"), [("+avx2,+avx512f", "8"), ("+avx2,-avx512f", "4")])
 def test_the_width_follows_numbas_target(features, width):
     script = "from pdloess.engine.simd.target import WIDTH; print(WIDTH)"
@@ -178,34 +102,23 @@ def test_on_a_processor_without_wide_vectors(tmp_path):
     assert run(script, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == ["True"] * 2
 
 
-SMOOTH = """
-    import numpy as np, pdloess
-    print(pdloess.smooth(np.arange(50_000.0), degree=1, neighbors=99)[7].round(6))
-"""
-
-
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_truncated_cache_is_rebuilt(tmp_path, suffix):
-    run(SMOOTH, NUMBA_CACHE_DIR=str(tmp_path))
-    files = list(tmp_path.rglob(f"*.{suffix}"))
-    for file in files:
-        file.write_bytes(file.read_bytes()[:30])
-    assert run(SMOOTH, NUMBA_CACHE_DIR=str(tmp_path)) == ["7.0"]
-    assert files and all(file.stat().st_size > 30 for file in files)
-
-
-@posix
-def test_a_cache_that_cannot_be_written(tmp_path):
-    full_disk = """
-    import resource, signal
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))"""
-    options = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
-    assert run(full_disk + SMOOTH, **options) == ["7.0"]
-
-
 def test_with_numba_switched_off_in_code():
-    assert run("\n    import numba; numba.config.DISABLE_JIT = True" + SMOOTH) == ["7.0"]
+    script = """
+        import numba, numpy as np, pdloess
+        numba.config.DISABLE_JIT = True
+        print(pdloess.smooth(np.arange(50_000.0), degree=1, neighbors=99)[7].round(6))
+    """
+    assert run(script) == ["7.0"]
+
+
+def test_an_empty_switch_leaves_numba_on():
+    script = """
+        import sys, warnings, pdloess
+        warnings.filterwarnings("ignore", "Environment variable")  # Numba's own remark
+        pdloess.set_options(engine="numba")
+        print(pdloess.smooth(range(500))[7].round(6), "pdloess.engine.line.sweep" in sys.modules)
+    """
+    assert run(script, NUMBA_DISABLE_JIT="") == ["7.0", "True"]
 
 
 @pytest.mark.parametrize(

@@ -163,4 +163,4 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
                 _solve(code, comb, sums, first - start, first, end - first, out)
             start, series = end, series + (end == comb.results[series + 1])
 
-    return entry(fit_comb, code)
+    return entry(fit_comb)

@@ -79,7 +79,7 @@ def smooth(
 
 @cache
 def _kernel_for(variant: Variant) -> Callable[..., Any]:
-    search, sweep = Part(find_windows), Part(sweeper(variant), variant.code)
+    search, sweep = Part(find_windows), Part(sweeper(variant))
     closed = variant.kernel.closed
 
     def sweep_gappy(
@@ -128,4 +128,4 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
                 count += np.uint64(seen)
         return gain
 
-    return entry(sweep_gappy, variant.code)
+    return entry(sweep_gappy)

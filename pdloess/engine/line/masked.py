@@ -149,4 +149,4 @@ def _kernel_for(variant: Variant, robust: bool) -> Callable[..., Any]:
                 adjacent = consecutive(z_sink.series, first, first + STRIP) // STRIP
                 write(z_sink, first, adjacent, consecutive(z_sink.positions, 0, n), rounds.z)
 
-    return entry(sweep_masked, variant.code + 10**5 * robust)
+    return entry(sweep_masked)

@@ -74,4 +74,4 @@ def coverer(variant: Variant) -> Part:
         ranges[2 * range_count + 1] = windows.hi[last]
         return range_count + 1 if tried < PANELS else -1, panel_count
 
-    return Part(cover, variant.code)
+    return Part(cover)

@@ -216,7 +216,7 @@ def summariser(variant: Variant) -> Part:
         if low == high or mass == 0:
             table[panel, SOUND] = 1.0
 
-    return Part(summarise, code)
+    return Part(summarise)
 
 
 def new_source(levels: int, variant: Variant) -> Array:
@@ -233,7 +233,7 @@ def _build_for(variant: Variant) -> Callable[..., Any]:
             row, panel = number * LEAF << level, panels.levels[level] + number
             summarise(rows, panels, row, row + (LEAF << level), level, panel, source)
 
-    return entry(build, variant.code)
+    return entry(build)
 
 
 @step

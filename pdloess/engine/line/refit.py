@@ -248,4 +248,4 @@ def _refit_for(variant: Variant, merges: bool) -> Callable[..., Any]:
             _orthogonalise(code, rows, panels.table, cover, windows, start, end - start, deriv, out)
             start = end
 
-    return entry(refit, code + 10**5 * merges)
+    return entry(refit)

@@ -124,4 +124,4 @@ def _kernel_for(variant: Variant, family: Family) -> Callable[..., Any]:
             _add_up(code, rows, panels.table, cover, windows, start, end - start, beta, skip, out)
             start = end
 
-    return entry(add_scores, code)
+    return entry(add_scores)

@@ -241,4 +241,4 @@ def solver(variant: Variant) -> Callable[..., Any]:
             for m in range(size):
                 out[i, m] = p[FIT, m]
 
-    return entry(solve_quantiles, code)
+    return entry(solve_quantiles)

@@ -244,7 +244,7 @@ def strip_sweeper(variant: Variant) -> Part:
                 _expand(code, windows, frame, first, end, scratch.terms)
             _fit_block(code, x, windows, frame, (first, end), deriv, found, scratch)
 
-    return Part(sweep_strip, code)
+    return Part(sweep_strip)
 
 
 @cache
@@ -269,4 +269,4 @@ def _sweep_for(variant: Variant) -> Callable[..., Any]:
                 _write(found_fields[j], series, height, len(windows.x0), fields[j])
             _write(found.trusted, series, height, len(windows.x0), trusted)
 
-    return entry(sweep_stack, variant.code)
+    return entry(sweep_stack)

@@ -173,4 +173,4 @@ def _kernel_for(terms: int) -> Callable[..., Any]:
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(sink, first, adjacent, sink_runs, out)
 
-    return entry(smooth_strips, terms)
+    return entry(smooth_strips)

@@ -144,7 +144,7 @@ def _copy(memory: Array, source: int, target: int, size: int) -> None:
 
 @cache
 def _sweep_for(variant: Variant) -> Callable[..., Any]:
-    return entry(sweeper(variant), variant.code)
+    return entry(sweeper(variant))
 
 
 def sweeper(variant: Variant) -> Callable[..., Any]:

@@ -66,4 +66,4 @@ def _weigh_for(variant: Variant) -> Callable[..., Any]:
         for target in range(start, stop):
             _write_shares(code, rows, windows, g, target, offsets[target], out)
 
-    return entry(weigh, code)
+    return entry(weigh)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from pathlib import Path
@@ -11,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from .. import scratch
-from ..compiler import fingerprint
+from ..compiler import hash_sources
 from ..rowwise import Formula
 from ..segments import Array, Points
 from .jit import entry, frozen
 from .lanes import LOOKAHEAD, Constant, Lanes, Mask, Memory, Operand, Sum, loop, traced, where
 from .target import WIDTH
 
-_formulas: dict[int, Formula] = {}
+_formulas: dict[str, Formula] = {}
+# Formulas lie all over the package, so a change anywhere in it must renew their cache files.
+_PACKAGE_SOURCES = hash_sources(Path(__file__).parents[2])
 _REDUCTIONS: dict[str, tuple[Any, float]] = {"total": (np.add, 0.0), "most": (np.maximum, -np.inf)}
 
 
@@ -33,22 +34,20 @@ def evaluate(formula: Formula, points: Points, arguments: Sequence[Array | float
 
 @cache
 def _kernel_for(formula: Formula) -> Callable[..., Any]:
-    # Formulas lie all over the package, so a change anywhere in it must renew their cache files.
-    name = formula.function.__module__ + formula.function.__qualname__
-    code = zlib.crc32((name + fingerprint(Path(__file__).parents[2])).encode())
-    _formulas[code] = formula
+    key = f"{formula.function.__module__}.{formula.function.__qualname__} {_PACKAGE_SOURCES}"
+    _formulas[key] = formula
 
     def rowwise(offsets: Array, inputs: tuple[Array, ...], outputs: tuple[Array, ...]) -> None:
-        _apply(code, offsets, inputs, outputs)
+        _apply(key, offsets, inputs, outputs)
 
-    return entry(rowwise, code)
+    return entry(rowwise)
 
 
 @traced
 def _apply(
-    code: Constant, offsets: Memory, inputs: Sequence[Memory], outputs: Sequence[Memory]
+    key: Constant, offsets: Memory, inputs: Sequence[Memory], outputs: Sequence[Memory]
 ) -> None:
-    function, takes, gives = _formulas[code]
+    function, takes, gives = _formulas[str(key)]
     with loop(0, offsets.size - 1) as series:
         start, stop = offsets.index(series), offsets.index(series + 1)
         running = [Sum(_REDUCTIONS.get(kind, (None, 0.0))[1]) for kind in gives]

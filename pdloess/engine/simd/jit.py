@@ -1,87 +1,150 @@
-"""Compiling and caching kernels."""
+"""Compiling functions with Numba, and naming them so that its cache cannot mix them up.
+
+Numba knows compiled code by its function's ``__qualname__``, in two places:
+
+- The linker's symbol is that name plus a counter, which starts anew in each process. If code from
+  two processes is loaded together and two symbols are equal, all callers get the first.
+- A cache file is that name plus a number. Processes that write at the same time can take the same
+  number for different processors or argument types, and each then loads the other's code.
+
+So every function is compiled under a name from `unique_name`, which covers all that its machine
+code depends on. Two things with one name are then the same code.
+"""
 
 from __future__ import annotations
 
+import hashlib
+import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache, NullCache
 
 from ..compiler import CompilerError, fingerprint
+from .target import describe_target
+
+Function = Callable[..., Any]
+Same = TypeVar("Same")
 
 # Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
-_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-Same = TypeVar("Same")
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_PART_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+_STEP_OPTIONS = _PART_OPTIONS | {"forceinline": True}
+#: 128 bits of the hash. All of it would bring paths close to the limit on Windows.
+_DIGITS = 32
+
 _kernels: dict[str, _Kernel] = {}
 
 
-class _Kernel:
-    """A compiled function, cached on disk as far as the disk allows."""
+def unique_name(function: Function, *details: object) -> str:
+    """Return a name that depends on the function's source, its variant and the processor.
 
-    def __init__(self, function: Callable[..., object]) -> None:
+    A variant is made by closing over constants, so it is read from the closure, where none can be
+    forgotten. `details` are whatever else the code depends on, such as the compiler's options.
+    """
+    constants = inspect.getclosurevars(function).nonlocals
+    for name, value in constants.items():
+        # The repr of other objects may hold an address, or leave out part of their value.
+        if not isinstance(value, int | float | str | np.generic | Part):
+            raise TypeError(f"{function.__name__} closes over {name}, which is no plain constant.")
+    source = fingerprint(), function.__module__, function.__name__, function.__code__.co_firstlineno
+    identity = repr((source, constants, function.__defaults__, describe_target(), details))
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:_DIGITS]
+    # `compiler.is_on_disk` reads the middle of the name, since it must not import Numba.
+    return f"{function.__name__}_{constants.get('code', 0)}_{fingerprint()[:8]}_{digest}"
+
+
+def _renamed(function: Function, *details: object) -> Function:
+    """Return a copy of `function` under its `unique_name`."""
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__defaults__ = function.__defaults__
+    copy.__qualname__ = unique_name(function, *details)
+    return copy
+
+
+def _compiled(function: Function, options: dict[str, Any]) -> Any:
+    """Return Numba's dispatcher for `function`, which compiles on first use."""
+    return numba.njit(**options)(_renamed(function, options))
+
+
+class _DiskCache(NullCache):
+    """Numba's cache, with separate files for each signature. A disk that fails is done without."""
+
+    def __init__(self, function: Function) -> None:
         self.function = function
-        self.compiled = numba.njit(**_OPTIONS)(function)
-        with suppress(RuntimeError, OSError):  # no folder is writable: compile in each process
-            self.compiled.enable_caching()
+
+    def _files(self, signature: object) -> FunctionCache:
+        return FunctionCache(_renamed(self.function, _OPTIONS, signature))
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """Return the cached code, or None if it has to be compiled."""
+        try:
+            files = self._files(signature)
+        except (RuntimeError, OSError):  # no folder is writable
+            return None
+        try:
+            return files.load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                files.flush()
+            return None
+
+    def save_overload(self, signature: object, code: object) -> None:
+        # The folder may be read-only, the disk full, or a damaged index still in place.
+        with suppress(Exception):
+            self._files(signature).save_overload(signature, code)
+
+
+class _Kernel:
+    """A compiled function that Python calls."""
+
+    def __init__(self, function: Function) -> None:
+        self.compiled = _compiled(function, _OPTIONS)
+        self.compiled._cache = _DiskCache(function)
 
     def __call__(self, *arguments: object) -> Any:
         try:
             return self.compiled(*arguments)
-        except Exception:
-            self._recompile(tuple(map(numba.typeof, arguments)))
-        return self.compiled(*arguments)
-
-    def _recompile(self, signature: tuple[object, ...]) -> None:
-        """Try again without the kernel's files, which may be damaged, and then without a cache."""
-        with suppress(Exception):
-            for file in Path(self.compiled.stats.cache_path).glob(
-                f"*{self.function.__qualname__}*"
-            ):
-                file.unlink()
-            self.compiled.compile(signature)
-            return
-        try:
-            uncached = numba.njit(**_OPTIONS)(self.function)
-            uncached.compile(signature)
         except Exception as error:
+            signature = tuple(map(numba.typeof, arguments))
+            if signature in self.compiled.signatures:  # the code itself raised the error
+                raise
             raise CompilerError(repr(error)) from error
-        self.compiled = uncached
 
 
-def entry(function: Callable[..., object], code: int = 0) -> _Kernel:
-    """A function that Python calls: its one compiled form for the variant `code`."""
-    name = f"{function.__name__}_{code}_{fingerprint()}"
-    if name not in _kernels:
-        function.__qualname__ = name  # names the cache file
-        _kernels.setdefault(name, _Kernel(function))
-    return _kernels[name]
+def entry(function: Function) -> _Kernel:
+    """Return the compiled form of a function that Python calls. It is cached on disk."""
+    return _kernels.setdefault(unique_name(function), _Kernel(function))
 
 
 def step(function: Same) -> Same:
-    """A scalar step of a kernel."""
-    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function)
+    """Return the compiled form of a function that is inlined into its compiled callers."""
+    return _compiled(cast(Function, function), _STEP_OPTIONS)
 
 
 class Part:
-    """A variant of a function for kernels to call, as they would a `step`.
+    """A compiled subroutine that other compiled functions can close over, and call.
 
-    Numba pickles what a kernel closes over, to look it up in the cache. A compiled function pickles
-    differently in each process, and this as its name.
+    Numba pickles a function's closure to look it up in the cache. One of Numba's own dispatchers
+    pickles differently in each process, but a `Part` pickles as its name.
     """
 
-    def __init__(self, function: Callable[..., object], code: int = 0) -> None:
-        self.name = f"{function.__name__}_{code}"
-        self.compiled = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+    def __init__(self, function: Function) -> None:
+        self.compiled = _compiled(function, _PART_OPTIONS)
         self._numba_type_ = numba.typeof(self.compiled)
 
+    def __repr__(self) -> str:
+        return str(self.compiled.py_func.__qualname__)
+
     def __call__(self, *arguments: object) -> Any:
-        raise TypeError(f"Only a kernel can call {self.name}.")
+        raise TypeError(f"Only compiled code can call {self!r}.")
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
-        return str, (self.name,)
+        return str, (repr(self),)
 
 
 def frozen(value: Same) -> Same:

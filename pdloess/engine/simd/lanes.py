@@ -29,7 +29,7 @@ from .target import MASKS_ARE_FREE, WIDTH, WIDTH_BITS
 #: How many elements ahead to `Memory.prefetch`.
 LOOKAHEAD = 256
 
-#: Marks a parameter of a traced function that is an ordinary int while it is traced.
+#: Marks a parameter of a traced function that is an ordinary int or str while it is traced.
 Constant = NewType("Constant", int)
 #: What stands for a vector: `Lanes`, an `Index`, a number, or a number for each lane.
 Operand: TypeAlias = "Lanes | Index | float | NDArray[np.float64]"
@@ -536,7 +536,7 @@ def traced(function: Callable[..., Index | None]) -> Callable[..., Any]:
     constant = [parameter.annotation is Constant for parameter in signature.parameters.values()]
 
     def typer(typing_context: object, *kinds: Any) -> object:
-        if not all(isinstance(k, types.IntegerLiteral) for k, c in zip(kinds, constant) if c):
+        if not all(isinstance(k, types.Literal) for k, c in zip(kinds, constant) if c):
             return None
 
         def generate(

@@ -3,8 +3,11 @@
 import os
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 import numba
+import numpy as np
+from numba.core.registry import cpu_target
 
 from ..segments import slices
 
@@ -28,6 +31,14 @@ LINE = 8
 REGISTERS = 26 if WIDTH == 8 else 14
 #: Without AVX-512, moving part of a vector can cost as much as several whole ones.
 MASKS_ARE_FREE = WIDTH == 8
+
+
+def describe_target() -> tuple[object, ...]:
+    """Return all that machine code depends on beside its source: the processor and the compiler."""
+    config: Any = numba.config
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    versions = numba.__version__, llvmlite.__version__, np.__version__
+    return processor, WIDTH, versions, config.BOUNDSCHECK
 
 
 def passes(sums: int, each: int = 1) -> list[slice]:

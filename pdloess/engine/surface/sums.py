@@ -206,4 +206,4 @@ def _kernel_for(code: int, masked: bool) -> Callable[..., Any]:
             count = reach(tree, box, radius**2, radius**2, True, memory[0])[0]
             _fit(code, choice, inputs, count, first, out, memory)
 
-    return entry(fit_surface, 10 * code + masked)
+    return entry(fit_surface)

@@ -254,4 +254,4 @@ def _search_for(size: int) -> Callable[..., Any]:
                 out[first + lane] = distance = np.sqrt(state[_HIGH + lane])
                 least, most = min(least, distance), max(most, distance)
 
-    return entry(search_tree, size)
+    return entry(search_tree)
