@@ -320,7 +320,10 @@ class Memory:
 
     def __init__(self, kind: types.Array, value: ir.Value) -> None:
         array = _trace.context.make_array(kind)(_trace.context, _trace.builder, value)
-        self._data, self._element = array.data, _trace.context.get_data_type(kind.dtype)
+        # Numba's pointer still has a type, which llvmlite deprecates. A bitcast would keep it.
+        address = _trace.builder.ptrtoint(array.data, _INT)
+        self._data = _trace.builder.inttoptr(address, ir.PointerType())
+        self._element = _trace.context.get_data_type(kind.dtype)
         self._real = isinstance(kind.dtype, types.Float)
         self._bits = 8 * _trace.context.get_abi_sizeof(self._element)
         self.size = Index(array.nitems)
@@ -333,7 +336,13 @@ class Memory:
                     cgutils.do_boundscheck(
                         _trace.context, _trace.builder, _integer(end), self.size.ir
                     )
-        return _trace.builder.gep(self._data, [_integer(index)])
+        return self._unchecked_pointer(index)
+
+    def _unchecked_pointer(self, index: Index | int) -> ir.Value:
+        return _trace.builder.gep(self._data, [_integer(index)], source_etype=self._element)
+
+    def _element_at(self, index: Index | int) -> ir.Value:
+        return _trace.builder.load(self._pointer(index), typ=self._element)
 
     def _widen(self, vector: ir.Value) -> Lanes:
         if not self._real:
@@ -352,17 +361,16 @@ class Memory:
 
     def _run(self, index: Index | int, count: Index | int) -> tuple[ir.Value, str]:
         """A pointer to a vector, and the type's name in LLVM's masked operations."""
-        kind = ir.VectorType(self._element, WIDTH).as_pointer()
         name = f"v{WIDTH}{'f' if self._real else 'i'}{self._bits}.p0"
-        return _trace.builder.bitcast(self._pointer(index, count), kind), name
+        return self._pointer(index, count), name
 
     def index(self, index: Index | int) -> Index:
-        value = _trace.builder.load(self._pointer(index))
+        value = self._element_at(index)
         return Index(value if self._bits == 64 else _trace.builder.sext(value, _INT))
 
     def __getitem__(self, index: Index | int) -> Lanes:
         """One element, in every lane."""
-        return self._widen(_splat(_trace.builder.load(self._pointer(index))))
+        return self._widen(_splat(self._element_at(index)))
 
     def load(
         self, index: Index | int, count: Index | int | None = None, only: Mask | None = None
@@ -400,12 +408,11 @@ class Memory:
 
     def prefetch(self, index: Index) -> None:
         """A hint to fetch an element, which need not exist."""
-        pointer = _trace.builder.gep(self._data, [index.ir])
-        pointer = _trace.builder.bitcast(pointer, cgutils.voidptr_t)
+        pointer = self._unchecked_pointer(index)
         _call("llvm.prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(3), _INT32(1))
 
     def gather(self, indices: Sequence[Index]) -> Lanes:
-        return self._widen(_assemble([_trace.builder.load(self._pointer(i)) for i in indices]))
+        return self._widen(_assemble([self._element_at(i) for i in indices]))
 
     def scatter(self, indices: Sequence[Index], value: Operand | Mask) -> None:
         """Store each lane at its index. Where indices repeat, the lowest lane wins."""
@@ -447,7 +454,7 @@ class Sum:
 
     @property
     def value(self) -> Lanes:
-        return Lanes(_trace.builder.load(self._slot))
+        return Lanes(_trace.builder.load(self._slot, typ=_VECTOR))
 
     def add(self, term: Operand) -> None:
         self.set(self.value + term)
@@ -465,7 +472,7 @@ class Count:
 
     @property
     def value(self) -> Index:
-        return Index(_trace.builder.load(self._slot))
+        return Index(_trace.builder.load(self._slot, typ=_INT))
 
     def add(self, term: Index | int) -> None:
         self.set(self.value + term)
