@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, SeriesGroupBy
 
 from ..containers.pandas.columns import is_label
+from ..containers.pandas.groupbys import check_matches_by_label, in_original_order, original_order
 from .decomposition import Decomposition
 from .fit import Fit
 from .pandas import PandasAccessor
@@ -38,7 +39,10 @@ class GroupByAccessor:
     def _call(self, verb: str, columns: Any, options: dict[str, Any]) -> Any:
         if "by" in options:
             raise TypeError("groupby has set the groups already. Pass all keys to it, and drop by.")
-        table = self._grouped.obj
+        table = in_original_order(self._grouped, self._grouped.obj)
+        if original_order(self._grouped) is None:
+            for role in ("x", "weights", "replicates"):
+                check_matches_by_label(role, options.get(role))
         if columns is None and isinstance(table, pd.DataFrame):
             selected = self._grouped.head(0).columns
             if not selected.equals(table.columns):

@@ -13,19 +13,22 @@ from ...engine.segments import Array
 from ...spec.values import unmasked
 from ..base import unnamed
 from .columns import Table, has_label, is_label, label_of, look_up, unknown_label
-
-GroupBy = pd.api.typing.DataFrameGroupBy | pd.api.typing.SeriesGroupBy
+from .groupbys import GroupBy, check_matches_by_label, in_original_order, original_order
 
 
 class Grouping:
     def __init__(self, table: Table, by: Any, name: str = "by") -> None:
-        grouped = by if isinstance(by, GroupBy) else None
-        self._dropna = grouped is None or grouped.dropna
         keys = _keys(table, by)
         #: The column or level that each key stands for, if any.
         self.labels: list[Hashable | None] = [label_of(table, key) for key in keys]
+        # As in pandas, a Grouper's own dropna counts if it is the only key and makes no bins.
+        lone = keys[0] if len(keys) == 1 and isinstance(keys[0], pd.Grouper) else None
+        dropna = lone is None or lone.freq is not None or lone.dropna
         keys = [_Bins(table, key) if isinstance(key, pd.Grouper) else key for key in keys]
-        self.codes, self.keys = _number(_group(table, keys, name) if grouped is None else grouped)
+        if isinstance(by, GroupBy):
+            self.codes, self.keys = _number_on(table, by, name)
+        else:
+            self.codes, self.keys = _number(_group(table, keys, name, dropna))
         named = [label if isinstance(k, pd.Series) else k for k, label in zip(keys, self.labels)]
         usable = all(callable(key) or (key is not None and is_label(key)) for key in named)
         #: The keys in a form that other data can answer to, if there is one.
@@ -34,15 +37,24 @@ class Grouping:
     def codes_of(self, other: Table) -> Array:
         if self._by is None:
             raise unnamed("by", "Fit with by=<column>")
-        theirs, keys = _number(_group(other, self._by, "by", self._dropna))
-        return np.append(self.keys.get_indexer(keys), -1)[theirs]
+        # Missing keys are kept here, and then find a group only if the fit has one for them.
+        theirs, keys = _number(_group(other, self._by, "by", dropna=False))
+        numbers = _comparable(self.keys).get_indexer(_comparable(keys))
+        return np.append(numbers, -1)[theirs]
+
+
+def _comparable(keys: pd.Index) -> pd.Index:
+    """Return the keys with missing values in one form. A MultiIndex has two, which never match."""
+    levels = [keys.get_level_values(level) for level in range(keys.nlevels)]
+    return pd.MultiIndex.from_arrays(levels)
 
 
 def _keys(table: Table, by: Any) -> list[Any]:
     if isinstance(by, GroupBy):
         if by.level is not None:
             levels = by.level if isinstance(by.level, list | tuple) else [by.level]
-            return [pd.Grouper(level=level) for level in levels]
+            # A mapping of a level's values cannot be repeated on other data.
+            return [pd.Grouper(level=level) if by.keys is None else None for level in levels]
         # A column that was selected has left the others behind.
         return [
             None
@@ -57,7 +69,7 @@ def _keys(table: Table, by: Any) -> list[Any]:
     return keys
 
 
-def _group(table: Table, by: list[Any], name: str, dropna: bool = True) -> Any:
+def _group(table: Table, by: list[Any], name: str, dropna: bool) -> Any:
     by = [key.of(table) if isinstance(key, _Bins) else unmasked(key) for key in by]
     try:
         return table.groupby(by if len(by) != 1 else by[0], sort=True, observed=True, dropna=dropna)
@@ -74,6 +86,26 @@ def _number(grouped: Any) -> tuple[Array, pd.Index]:
         codes = np.append(np.cumsum(np.bincount(codes[codes >= 0]) > 0) - 1, -1)[codes]
         sizes = sizes[sizes > 0]
     return codes, sizes.index
+
+
+def _number_on(table: Table, grouped: Any, name: str) -> tuple[Array, pd.Index]:
+    """Like `_number`, for the rows of `table`. They are matched to the groupby's by label."""
+    codes, keys = _number(grouped)
+    if table is grouped.obj:
+        return codes, keys
+    numbers = in_original_order(grouped, pd.Series(codes, grouped.obj.index))
+    if original_order(grouped) is None:
+        check_matches_by_label(name, numbers)
+    same_labels = numbers.index.equals(table.index)
+    if not (same_labels or (numbers.index.is_unique and table.index.isin(numbers.index).all())):
+        raise ValueError(
+            f"{name} is the groupby of data with another index. Pass its keys as {name} instead."
+        )
+    if same_labels:
+        return numbers.to_numpy(), keys
+    codes = numbers.reindex(table.index).to_numpy()
+    used = np.bincount(codes[codes >= 0], minlength=len(keys)) > 0
+    return np.append(np.cumsum(used) - 1, -1)[codes], keys[used]
 
 
 class _Bins:
