@@ -136,6 +136,26 @@ def loess(
         shares, near, inflation = _operator(offsets, w, degree, deriv)
         return _Local(shares, np.array(w) > 0, close or near, inflation, float(h), sorted(reached))
 
+    def blind_spots(a, b):
+        """The points, found by bisection, up to which a window has rows on one side only."""
+
+        def reaches(x0, side):
+            offsets = _offsets(x, x0, cyclic)
+            base, h = _kernel_weights(offsets, k, bandwidth, function, center)
+            inside = (d for d, w in zip(offsets, base) if w or (abs(d) <= h and callable(kernel)))
+            return any(side * d > 0 for d in inside)
+
+        margin = 1e-6 * (b - a)
+        for near, side in ((a + margin, 1), (b - margin, -1)):
+            blind, seeing = near, (a + b) / 2
+            if reaches(blind, side):
+                continue
+            for _ in range(28):
+                middle = (blind + seeing) / 2
+                blind, seeing = (blind, middle) if reaches(middle, side) else (middle, seeing)
+            yield blind - side * margin
+
+    @cache
     def is_bridged(a, b, z):
         """Whether the gap from a to b is, and whether a threshold was close."""
         probes = [local(a + (b - a) * quarter, z, 0) for quarter in (0.25, 0.5, 0.75)]
@@ -144,11 +164,16 @@ def loess(
         peak = max(p.inflation for p in probes) if two_sided else math.inf
         at_ends = max([0, *(end.inflation for end in ends if end.inflation < math.inf)])
         limit = max([math.inf, 3.5, 7.5, 13][degree], 1.2 * at_ends)
+        tests = [(peak, limit)]
         if b - a > probes[1].h * (0.5 + 1e-9) and len(probes[1].reached) < 20:
-            limit = min(limit, [math.inf, 1.5, 3, 3][degree])
-        close = any(fit.close for fit in probes + ends) or abs(peak - limit) < 1e-6 * limit
+            tests.append((peak, [math.inf, 1.5, 3, 3][degree]))
+        blind = [local(x0, z, 0) for x0 in blind_spots(a, b)] if peak < math.inf else []
+        tests += [(fit.inflation, limit) for fit in blind]
+        close = any(fit.close for fit in probes + blind + ends)
+        close |= any(abs(g - most) < 1e-6 * most for g, most in tests)
+        bridged = any(g == math.inf or g > most for g, most in tests)
         # Quarter points of a gap of a few ulps round to its ends.
-        return peak == math.inf or peak > limit, close or b - a < 16 * np.spacing(abs(a))
+        return bridged, close or b - a < 16 * np.spacing(abs(a))
 
     def is_short(gap, reached):
         fifth = len(reached) // 5

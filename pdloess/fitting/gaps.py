@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.kernels import EDGE
-from ..engine.line.windows import Windows
+from ..engine.line.smoother import Smoother
+from ..engine.line.windows import Radius, Windows
 from ..engine.segments import Array, Points, ranges
 from ..engine.terms import Wanted
 from .robust import Regression
@@ -27,6 +28,8 @@ RISE = 1.2
 #: The limit in a gap longer than h / 2 whose window has few rows to average their noise away:
 #: about 1.5 times G amid evenly spaced data.
 LONG_GAP_INFLATION, FEW_ROWS = (np.inf, 1.5, 3.0, 3.0), 20
+#: The fraction of a gap by which a probe stops short of a window's edge, to be clear of `EDGE`.
+SHORT_OF_EDGE = 1e-6
 
 
 class Gaps(NamedTuple):
@@ -167,7 +170,11 @@ def _may_swing(x: Array, windows: Windows, gaps: Gaps) -> Array:
 
 
 def _swings(regression: Regression, gaps: Gaps) -> Array:
-    """Probes each gap at its quarter points. The middle one decides most long gaps by itself."""
+    """Return whether the curve may swing in each gap, judging by G at up to five points.
+
+    Those are its quarter points, and the two from `_blind_spots`. The middle one comes first, since
+    it decides most long gaps by itself.
+    """
     x, degree = regression.smoother.unrolled.x, regression.smoother.method.degree
     length = x[gaps.row + 1] - x[gaps.row]
     peak, h, rows = _probe(regression, gaps.row, length / 2)
@@ -179,6 +186,15 @@ def _swings(regression: Regression, gaps: Gaps) -> Array:
     peak[undecided] = np.maximum(peak[undecided], np.maximum(inflation[::2], inflation[1::2]))
     swings = np.isinf(peak) | (peak > limit)
 
+    undecided = np.flatnonzero(~swings)
+    for distance in _blind_spots(regression.smoother, gaps.row[undecided]):
+        inside = (distance > 0) & (distance < length[undecided])
+        some = undecided[inside]
+        if len(some):
+            inflation = _probe(regression, gaps.row[some], distance[inside], one_sided=True)[0]
+            peak[some] = np.maximum(peak[some], inflation)
+    swings |= np.isinf(peak)
+
     doubtful = np.flatnonzero(~swings & (peak > END_INFLATION[degree]))
     if len(doubtful):
         ends, which = _ends(regression, gaps.row[doubtful], 2)
@@ -187,8 +203,48 @@ def _swings(regression: Regression, gaps: Gaps) -> Array:
     return swings
 
 
-def _probe(regression: Regression, before: Array, distance: Array) -> tuple[Array, ...]:
-    """G, h and the window's rows at `distance` after the rows `before`."""
+def _blind_spots(smoother: Smoother, before: Array) -> tuple[Array, Array]:
+    """Return where a window only just misses the far end of each gap, coming from either end.
+
+    Up to there the polynomial is extrapolated from one side, so G has a sharp peak there. Each
+    result is a distance after the row `before`. It lies outside the gap, or is NaN, if the window
+    holds the far end all along.
+    """
+    rows, window = smoother.unrolled, smoother.window
+    left, right = rows.x[before], rows.x[before + 1]
+    length = right - left
+    if isinstance(window, Radius):
+        from_left, from_right = length - window.h, np.full(len(before), window.h)
+    else:
+        series = rows.offsets.searchsorted(before, "right") - 1
+        # The far end is in the window if fewer than k rows are nearer. To get weight from a kernel
+        # that is 0 at the edge, it must also leave a place for a row beyond it and its ties.
+        right_ties, left_ties = (0, 0) if smoother.method.kernel.closed else _ties(rows, before)
+        first = before + 1 - np.maximum(window.k[series] - right_ties, 1)
+        last = before + np.maximum(window.k[series] - left_ties, 1)
+        # The two rows trade places midway between them.
+        from_left = (rows.x.take(first, mode="clip") - left + length) / 2
+        from_right = (rows.x.take(last, mode="clip") - left) / 2
+        from_left[first < rows.starts[series]] = np.nan
+        from_right[last >= rows.offsets[series + 1]] = np.nan
+    return from_left - SHORT_OF_EDGE * length, from_right + SHORT_OF_EDGE * length
+
+
+def _ties(rows: Points, before: Array) -> tuple[Array, Array]:
+    """Return how many rows share the x after each gap, and how many the x before it."""
+    last_of_runs = np.flatnonzero(rows.steps())
+    sizes = np.diff(last_of_runs, prepend=-1)
+    run = last_of_runs.searchsorted(before)
+    return sizes[run + 1], sizes[run]
+
+
+def _probe(
+    regression: Regression, before: Array, distance: Array, one_sided: bool = False
+) -> tuple[Array, ...]:
+    """Return G, h and the window's rows at `distance` after the rows `before`.
+
+    G is infinite for a window with rows on one side only, unless `one_sided` allows for that.
+    """
     rows, period = regression.smoother.unrolled, regression.smoother.method.period
     probes = Points(rows.x[before] + distance, before.searchsorted(rows.offsets))
     back: Array | slice = slice(None)
@@ -197,7 +253,8 @@ def _probe(regression: Regression, before: Array, distance: Array) -> tuple[Arra
         probes, back = Points(probes.x[order] % period, probes.offsets), np.argsort(order)
     windows = regression.smoother.windows(probes)
     inflation = regression.fit(windows, Wanted(inflation=True)).inflation
-    np.putmask(inflation, (windows.lo >= windows.mid) | (windows.hi <= windows.mid), np.inf)
+    if not one_sided:
+        np.putmask(inflation, (windows.lo >= windows.mid) | (windows.hi <= windows.mid), np.inf)
     return inflation[back], windows.h[back], (windows.hi - windows.lo)[back]
 
 
