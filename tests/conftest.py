@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pdloess.engine import compiler, routes
+
 from .helpers import ROUTES, forced
 
 matplotlib.use("Agg")
@@ -18,6 +20,14 @@ settings.register_profile(
     "campaign", settings.get_profile("quick"), max_examples=4000, derandomize=False
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _same_start(monkeypatch):
+    """Keep the routes that a test takes from depending on earlier tests, or on Numba's cache."""
+    compiler.load()
+    routes._spent.clear()
+    monkeypatch.setattr(compiler, "is_on_disk", lambda code: False)
 
 
 @pytest.fixture

@@ -32,9 +32,14 @@ def test_an_even_series_is_folded(options):
         slope = fit.predict(deriv=1, per="1min") if options.get("degree") else fit.fitted
         return fit.fitted, df[0].loess.detrend(**options), slope
 
-    with mock.patch.object(sharing, "_is_even", wraps=sharing._is_even) as spy:
+    def fold(*arguments):
+        outcomes.append(real_fold(*arguments))
+        return outcomes[-1]
+
+    outcomes, real_fold = [], sharing.fold
+    with mock.patch.object(sharing, "fold", fold):
         folded = results()
-    assert spy.called
+    assert sum(outcome is not None for outcome in outcomes) >= 2
     with forced("sweep"):
         for actual, expected in zip(folded, results()):
             close(actual, expected, 1e-8)
