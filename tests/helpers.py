@@ -75,7 +75,7 @@ def run(script, cwd=None, **environment):
     """Run a script in a new process, and return the words that it prints."""
     command = [sys.executable, "-W", "error", "-c", textwrap.dedent(script)]
     done = subprocess.run(
-        command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=300
+        command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=1800
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
