@@ -36,7 +36,9 @@ bandwidth : number or duration, optional
 distance : {"scaled", "euclidean", "sphere"} or list, optional
     For several predictors. ``"scaled"`` divides each by its trimmed standard deviation, and is the
     default unless there is a `bandwidth`. ``"sphere"`` takes longitude and latitude in degrees, and
-    `bandwidth` in km. A list gives what to divide each by; ``inf`` leaves one out of the distance.
+    `bandwidth` in km. It tells the two apart by their CF attributes, then by their names, and else
+    takes longitude first. A list gives what to divide each by; ``inf`` leaves one out of the
+    distance.
 degree : int, default 2
     The degree of the local polynomial, from 0 to 3.
 kernel : str or callable, default "tricube"
@@ -52,9 +54,10 @@ family : {"binomial", "poisson", "gamma"}, optional
 quantile : float or list of floats, optional
     Fit this quantile in place of the mean, at degree 0 to 2. A list adds a first axis, a dimension
     or a column level ``quantile``, along which the curves never cross.
-group_window : int, optional
-    With `by`, fit each group to the centred running mean of this odd number of rows along x, taken
-    across the groups. Residuals and ratios are still those of y itself.
+group_window : int or duration, optional
+    With `by`, fit each group to a centred running mean along x, taken across the groups. Its width
+    is an odd number of x's usual steps, or a duration such as ``"31D"``. Steps that have no row
+    count as missing values. Residuals and ratios are still those of y itself.
 rounding : {"ceil", "floor"}, default "ceil"
     How ``span * n`` becomes a count. R and statsmodels use ``"floor"``.
 fill : bool, default False
@@ -77,7 +80,8 @@ errors : {"auto", "independent", "ar1"}, default "auto"
     correlation along time, ties that share an effect, unequal variance and cycles.
 workers : int, optional
     The number of threads, which never changes a result. The default is every core that affinity
-    and CPU quotas allow, or one inside a dask task.
+    and CPU quotas allow, up to ``OMP_NUM_THREADS`` and ``NUMBA_NUM_THREADS``; or one inside a dask
+    task.
 """)
 
 _DECOMPOSE = _entries("""

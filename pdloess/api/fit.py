@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from ..containers.base import Container, Like, Per, Quantity, Table
+from ..containers.ends import as_given
 from ..containers.grids import Grid, mesh
 from ..containers.running import labelled, run, solve
 from ..fitting import smoothing
@@ -21,7 +22,7 @@ from ..inference.changes import When
 from ..spec import units
 from ..spec.checks import flag, is_number, one_of, whole_number
 from ..spec.options import Options
-from ..spec.settings import Settings
+from ..spec.settings import get_option
 from ..spec.space import Space
 from ..spec.values import Stamps
 from . import display
@@ -58,7 +59,7 @@ class Fit(Generic[Like, Table]):
 
     @property
     def _options(self) -> Options:
-        return replace(self._given, engine=Settings.engine)
+        return replace(self._given, engine=get_option("engine"))
 
     def _each(self, task: Task, quantity: Quantity, at: object = None) -> Like:
         return labelled(task, self._container, self._options, quantity, at, self._states)
@@ -69,6 +70,10 @@ class Fit(Generic[Like, Table]):
         self._need_mean("intervals, tests or summary")
         site = self._container.site(at, weights)
         results = run(task, self._container, self._options, site, quantities, self._states)
+        for arrays in results:
+            for j, quantity in enumerate(quantities):
+                if quantity.role == "x":
+                    arrays[j] = as_given(arrays[j], self._container, quantity.name == "end")
         return site.table(results, quantities)
 
     def _need_mean(self, what: str) -> None:
@@ -93,7 +98,7 @@ class Fit(Generic[Like, Table]):
     def __getitem__(self, key: Hashable) -> Fit[Any, Table]:
         """The fit of one group, column or variable, as if it had been made alone."""
         one = self._container.pick(key)
-        if self._given.group_window > 1 and one.groups is None:
+        if self._given.group_window is not None and one.groups is None:
             raise KeyError("With group_window, a group needs the others. Select from the results.")
         return Fit(one, self._options)
 
@@ -287,6 +292,9 @@ class Fit(Generic[Like, Table]):
             `end`. Within a step or a quarter of the half-width beyond a series, its fit is
             continued. Further out the result is NaN, with a warning, unless the fit has
             `extrapolate`.
+
+            If `start` is left to each series, as it is by default and in ``slice(None, last)``, a
+            field ``start`` gives that series' first fitted x. Likewise, ``end`` gives its last.
         """
         self._need_line("change")
         deriv, length, unit = self._rate(int(per is not None), per, check_degree=False)
@@ -306,16 +314,17 @@ class Fit(Generic[Like, Table]):
             end=last,
             level=_level(level),
             per=length if deriv else None,
+            x_dtype=self._container.axis.tick_dtype,
         )
         quantities = _fields("difference", "rate of change" if deriv else "change", deriv, unit)
-        pvalue = Quantity("pvalue", "other", "", float)
-        return self._table(task, [*quantities, pvalue], end if several else Per.SERIES)
+        quantities.append(Quantity("pvalue", "other", "", float))
+        for name in changes.own_ends(first, last):
+            quantities.append(Quantity(name, "x", "", self._container.axis.tick_dtype))
+        return self._table(task, quantities, end if several else Per.SERIES)
 
     def _when(self, value: object, name: str, side: int) -> When:
         axis = self._container.axis
-        bounds = (
-            (value.start, axis.end_of(value.stop)) if isinstance(value, slice) else (value, value)
-        )
+        bounds = axis.bounds_of(value) if isinstance(value, slice) else (value, value)
         stamps = [None if bound is None else self._read(bound, name) for bound in bounds]
         first, last = (None if one is None else axis.ticks(one) for one in stamps)
         turns = [0.0 if one is None else axis.turns(one) for one in stamps]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from pathlib import PurePosixPath
 from typing import Any
 
 import xarray as xr
@@ -39,11 +40,7 @@ class TreeAccessor:
         names, results = [role for role in roles if isinstance(role, str)], {}
         for path, node in self._tree.subtree_with_keys:
             if smoothable(data := node.to_dataset(), dim, names):
-                try:
-                    results[path] = getattr(XarrayAccessor(data), verb)(dim, **options)
-                except Exception as error:
-                    error.add_note(f"This was in the node {node.path!r}.")
-                    raise
+                results[path] = _call_on(path, getattr(XarrayAccessor(data), verb), dim, **options)
         if not results:
             raise ValueError(f"No node has numbers along dim={dim!r}. Pass another dim.")
         return results
@@ -76,11 +73,34 @@ class TreeResult:
         return _gather({path: getattr(result, name) for path, result in self._nodes.items()})
 
 
+def _call_on(path: str, method: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """Call the method of one node. An argument that is a tree stands for its node at `path`."""
+    try:
+        own_args = [_node_of(value, path) for value in args]
+        own_options = {name: _node_of(value, path) for name, value in options.items()}
+        return method(*own_args, **own_options)
+    except Exception as error:
+        error.add_note(f"This was in the node {str(PurePosixPath('/', path))!r}.")
+        raise
+
+
+def _node_of(value: Any, path: str) -> Any:
+    if not isinstance(value, xr.DataTree):
+        return value
+    nodes = dict(value.subtree_with_keys)
+    if path not in nodes:
+        raise KeyError(
+            f"The tree that was passed has no node {path!r}. Pass one with the fitted nodes, or "
+            "pick a node of the fit with [path]."
+        )
+    return nodes[path].to_dataset()
+
+
 def _gather(members: dict[str, Any]) -> Any:
     first = next(iter(members.values()))
     if callable(first):
         return lambda *args, **options: _gather(
-            {path: method(*args, **options) for path, method in members.items()}
+            {path: _call_on(path, method, *args, **options) for path, method in members.items()}
         )
     if isinstance(first, dict):
         return {key: _gather({path: m[key] for path, m in members.items()}) for key in first}

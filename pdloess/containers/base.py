@@ -69,8 +69,8 @@ class Quantity(NamedTuple):
     """What a result is, so that its labels can be true."""
 
     name: str
-    #: A value of y, a difference of such, a pure number, or none of these.
-    role: Literal["level", "difference", "number", "other"]
+    #: A value of y, a difference of such, a pure number, a value of x, or none of these.
+    role: Literal["level", "difference", "number", "x", "other"]
     #: What it is of y, as in "residual". Empty if it is y's curve.
     meaning: str = ""
     #: None stands for the float type of y.
@@ -81,7 +81,7 @@ class Quantity(NamedTuple):
 
     def with_unit(self, values: Array, unit: Any, axis: Axis) -> tuple[Array, Any]:
         """Results and their pint unit, given y's. pint has no unit such as "10 years"."""
-        if unit is None or self.role == "other":
+        if unit is None or self.role in ("x", "other"):
             return values, None
         if self.role == "level" and not self.deriv:
             return values, unit

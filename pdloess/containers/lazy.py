@@ -8,7 +8,7 @@ from typing import Any
 
 import dask.array
 import numpy as np
-from dask.utils import parse_bytes
+from dask.utils import funcname, parse_bytes
 from numpy.typing import DTypeLike
 
 from ..engine import progress
@@ -30,6 +30,11 @@ class _BlockTask:
     layouts: list[Layout]
     #: For each array after y: which layout it completes, and as which field.
     places: list[tuple[int, str]]
+
+    @property
+    def __name__(self) -> str:
+        """The start of the dask keys, which would otherwise be this object's repr."""
+        return f"loess_{funcname(self.task)}"
 
     def __call__(self, y: Array, *arrays: Array) -> Array | tuple[Array, ...]:
         data, *targets = (
@@ -81,6 +86,8 @@ def apply(
         operands += map(chunked, varying.values())
     cores = ["(i)", *("(j)" if owner else "(i)" for owner, _ in places)]
     metas = tuple(np.empty((0,) * y.ndim, dtype) for dtype in dtypes)
+    # dask's keys are a hash of the task, and the description can hold a function's address.
+    options = replace(options, description="")
     results = dask.array.apply_gufunc(
         _BlockTask(task, options, layouts, places),
         f"{','.join(cores)}->{','.join(['(k)'] * len(dtypes))}",

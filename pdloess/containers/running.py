@@ -15,7 +15,7 @@ from ..fitting.layout import Layout, is_lazy
 from ..fitting.pooling import pose
 from ..fitting.problem import Notes, State, Task, attempt
 from ..spec.options import Options
-from ..spec.settings import Settings
+from ..spec.settings import get_option
 from ..spec.values import float_dtype
 from .base import Container, Like, Quantity, Site, Table, Variable
 
@@ -62,7 +62,7 @@ def run(
 
     It warns, unless notes are being `gathered`.
     """
-    progress.begin(Settings.progress)
+    progress.begin(get_option("progress"))
     solved = states and (states[0] is not None or not options.metric)
     notes, results, probed = gathered or Notes(fitting=not solved), [], False
     for j, (variable, at) in enumerate(zip(container.variables, site.targets)):
@@ -101,7 +101,7 @@ def probe(
 
 def solve(container: Container, options: Options) -> list[State | None]:
     """Fit each variable that is in memory, for each quantile in turn."""
-    progress.begin(Settings.progress)
+    progress.begin(get_option("progress"))
     notes, probed = Notes(), False
     states: list[State | None] = []
     for one, variable in product(options.each(), container.variables):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 Progress: TypeAlias = bool | Literal["auto"]
 Item = TypeVar("Item")
@@ -29,20 +30,14 @@ def begin(shown: Progress) -> None:
 def tracked(items: Iterable[Item], total: int) -> Iterator[Item]:
     """Only the outermost stage that has several steps gets a bar."""
     shown, bar = _call.shown, None
-    if not shown or total < 2:
+    if not shown or total < 2 or sys.stderr is None:  # a program without a console has no stderr
         yield from items
         return
     _call.shown = False
     try:
         for done, item in enumerate(items):
             if bar is None and time.monotonic() - _call.start > DELAY:
-                from tqdm.auto import tqdm
-
-                quiet = None if shown == "auto" else False  # None: unless someone is looking
-                threadless = type("Bar", (tqdm,), {"monitor_interval": 0})
-                bar = threadless(
-                    desc="loess", total=total, initial=done, leave=False, disable=quiet
-                )
+                bar = _new_bar(shown, total, done)
             yield item
             if bar is not None:
                 bar.update()
@@ -50,3 +45,16 @@ def tracked(items: Iterable[Item], total: int) -> Iterator[Item]:
         _call.shown = shown
         if bar is not None:
             bar.close()
+
+
+def _new_bar(shown: Progress, total: int, done: int) -> Any:
+    """Return a text bar. It works in notebooks too, where tqdm's widget would need ipywidgets."""
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # or else a thread would outlive the call
+
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    # With None, tqdm shows the bar only on a terminal.
+    disable = None if shown == "auto" and not in_notebook else False
+    return Bar(desc="loess", total=total, initial=done, leave=False, disable=disable)

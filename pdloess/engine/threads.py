@@ -22,13 +22,19 @@ _worker = threading.local()
 
 
 def usable_cores() -> int:
-    """The cores that affinity and CPU quotas allow, or 1 inside a dask task."""
+    """Return the cores that affinity, quotas and the environment allow, or 1 in a dask task."""
     frame = inspect.currentframe()
     while frame is not None:
         if frame.f_globals.get("__name__", "").startswith(("dask.", "distributed.worker")):
             return 1
         frame = frame.f_back
-    return _cores(os.getpid())
+    limits = [_cores(os.getpid())]
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        # OpenMP takes a list, whose first number is for the outermost level.
+        limit = os.environ.get(name, "").partition(",")[0].strip()
+        if limit.isdecimal() and int(limit) > 0:
+            limits.append(int(limit))
+    return min(limits)
 
 
 @cache

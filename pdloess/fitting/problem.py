@@ -25,6 +25,8 @@ from .notes import Notes
 
 #: Values in one batch: enough to hide Python's overhead, few enough to stay in the cache.
 CHUNK = 2**18
+#: How far a share may lie outside 0 to 1: a few rounding errors of float32.
+SHARE_ROUNDING = 1e-6
 
 
 class State(NamedTuple):
@@ -66,7 +68,7 @@ class Problem:
             )
 
         if options.family:
-            _check_range(y, options.family)
+            self.y = self.observed = _within_range(y, options.family)
 
     @cached
     def method(self) -> Method:
@@ -160,18 +162,27 @@ class Problem:
                 threads.run(lambda chunk: task(Batch(self, chunk)), jobs, workers)
 
 
-def _check_range(y: Array, family: Family) -> None:
-    wrong = ((y <= 0) if family is Family.GAMMA else (y < 0) | (y > family.most)) & np.isfinite(y)
-    if wrong.any():
-        remedy = {
-            Family.BINOMIAL: "from 0 to 1. Pass successes over trials, and the trials as weights",
-            Family.POISSON: "of 0 or more. Set codes for missing values to NaN, or drop family",
-            Family.GAMMA: 'above 0. For amounts with zeros, such as rain, pass family="poisson"',
-        }
-        raise ValueError(
-            f'y holds {y[wrong][0]}, but family="{family.name.lower()}" needs values '
-            f"{remedy[family]}."
-        )
+def _within_range(y: Array, family: Family) -> Array:
+    """Return y with shares that rounding has put outside 0 to 1 moved back. Refuse other values."""
+    outside = ((y <= 0) if family is Family.GAMMA else (y < 0) | (y > family.most)) & np.isfinite(y)
+    if not outside.any():
+        return y
+    wrong = y[outside]
+    if family is Family.BINOMIAL:
+        wrong = wrong[(wrong < -SHARE_ROUNDING) | (wrong > 1 + SHARE_ROUNDING)]
+    if not len(wrong):
+        return np.where(outside, np.clip(y, 0, 1), y)
+    remedy = {
+        Family.BINOMIAL: (
+            "from 0 to 1. Divide percentages by 100. For counts, pass successes over trials, and "
+            "the trials as weights"
+        ),
+        Family.POISSON: "of 0 or more. Set codes for missing values to NaN, or drop family",
+        Family.GAMMA: 'above 0. For amounts with zeros, such as rain, pass family="poisson"',
+    }
+    raise ValueError(
+        f'y holds {wrong[0]}, but family="{family.name.lower()}" needs values {remedy[family]}.'
+    )
 
 
 #: Computes one array for each of some quantities, at a layout's positions or else the data's.
@@ -264,6 +275,11 @@ class Batch:
             return self.fitted
         wanted = self.slots.where(self.live, None if self.options.fill else self.has_y)
         return self.fitted if len(wanted.points.x) == len(self.y) else wanted
+
+    def end_positions(self) -> tuple[Array, Array]:
+        """Return where each live series' first and last fitted row lie along the last axis."""
+        positions = self.fitted.positions()
+        return positions[self.rows.starts], positions[self.rows.offsets[1:] - 1]
 
     def groups_of(self, marked: Array) -> list[int]:
         """The group numbers of the live series that `marked` marks."""

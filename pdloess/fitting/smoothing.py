@@ -137,9 +137,8 @@ def extents(problem: Problem) -> Array:
     outs = [problem.new_per_series(-1, np.int64) for _ in range(2)]
 
     def find(batch: Batch) -> None:
-        positions = batch.fitted.positions()
-        for out, rows in zip(outs, (batch.rows.starts, batch.rows.offsets[1:] - 1)):
-            batch.put_per_series(out, positions[rows], -1)
+        for out, positions in zip(outs, batch.end_positions()):
+            batch.put_per_series(out, positions, -1)
 
     problem.for_each(find)
     return np.stack(outs, axis=-1)

@@ -39,14 +39,19 @@ class Surfaces(Curves):
             if options.extrapolate is None:
                 blank = np.flatnonzero((targets.predictors != given).any(axis=0))
         if notes is not None and own:
-            self._note_rejections(notes)
-            if isinstance(self.window, Nearest):
-                terms = comb(options.degree + len(rows.predictors), options.degree)
-                notes.repeating.update(self.batch.groups_of(self.window.k <= terms + 1))
+            self.note_fit(notes)
         elif notes is not None:
             notes.asked, notes.inside = True, notes.inside or len(blank) < len(targets.x)
         windows = self.regression.windows if targets is rows else self.smoother.windows(targets)
         return Placed(windows, blank, none, none, np.zeros(0), none)
+
+    def note_fit(self, notes: Notes) -> None:
+        """Note robust fits that reject too much, and windows that only repeat the data."""
+        self._note_rejections(notes)
+        if isinstance(self.window, Nearest):
+            degree = self.options.degree
+            terms = comb(degree + len(self.rows.predictors), degree)
+            notes.repeating.update(self.batch.groups_of(self.window.k <= terms + 1))
 
     def evaluate(
         self, placed: Placed, deriv: int = 0, variance: Array | bool = False

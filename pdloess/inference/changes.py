@@ -97,6 +97,16 @@ class _Mean:
         return errors.curves.shares(placed, factors)
 
 
+def own_ends(start: When, end: When | None) -> dict[str, int]:
+    """Return the ends that are left to each series, by name: 0 is its first x and 1 its last."""
+    own = {}
+    if start.first is None:
+        own["start"] = 0
+    if end is not None and end.last is None:
+        own["end"] = 1
+    return own
+
+
 def change(
     problem: Problem,
     at: Layout | None,
@@ -105,11 +115,17 @@ def change(
     end: When | None,
     level: float,
     per: float | None,
+    x_dtype: np.dtype,
 ) -> list[Array]:
-    """The `FIELDS` and a p-value for each series or, if `end` is None, at each position of `at`."""
+    """Return the `FIELDS`, a p-value, and the x of the `own_ends` as `x_dtype`.
+
+    They are for each series or, if `end` is None, for each position of `at`.
+    """
     from scipy.special import stdtr
 
-    dtypes = [problem.y.dtype] * len(FIELDS) + [np.dtype(float)]
+    # Until the last step, the series' own ends are held as positions along the last axis.
+    sides = list(own_ends(start, end).values())
+    dtypes = [problem.y.dtype] * len(FIELDS) + [np.dtype(float)] * (1 + len(sides))
     if at is None:
         outs = [problem.new_per_series(dtype=dtype) for dtype in dtypes]
     else:
@@ -149,15 +165,29 @@ def change(
                 estimate, stderr = estimate * factor, stderr * np.abs(factor)
         margin = targets.each(quantile) * stderr
         fields = estimate, stderr, estimate - margin, estimate + margin
-        for out, values in zip(outs, [*(batch.restore(f, targets) for f in fields), pvalue]):
+        results = [*(batch.restore(field, targets) for field in fields), pvalue]
+        for side in sides:
+            positions = batch.end_positions()[side].astype(float)
+            results.append(np.repeat(positions, targets.counts))
+        for out, values in zip(outs, results):
             batch.put_per_series(out, values) if slots is None else slots.put(out, values)
 
     problem.for_each(compare, extra=at)
-    return outs
+    count = len(outs) - len(sides)
+    return outs[:count] + [_x_at(problem.layout, out, x_dtype) for out in outs[count:]]
+
+
+def _x_at(layout: Layout, positions: Array, dtype: np.dtype) -> Array:
+    """Return the x at positions of shape (cells..., count). It is missing where they are NaN."""
+    known = ~np.isnan(positions)
+    x = np.full(positions.shape, None, dtype)
+    ticks = np.broadcast_to(layout.x.whole, (*positions.shape[:-1], layout.length))
+    cells = np.nonzero(known)[:-1]
+    x[known] = ticks[(*cells, positions[known].astype(np.int64))].astype(dtype)
+    return x
 
 
 def _note_unreached(batch: Batch, series: Array, notes: Notes) -> None:
     if len(series):
-        positions = batch.fitted.positions()
-        first, last = positions[batch.rows.offsets[[series[0], series[0] + 1]] - [0, 1]]
+        first, last = (positions[series[0]] for positions in batch.end_positions())
         notes.unreached.append((len(series), int(first), int(last)))

@@ -156,6 +156,13 @@ class Axis:
         times = elapsed if self.kind == "durations" else np.datetime64(0, "us") + elapsed
         return Stamps(times, self.zone).labels()
 
+    @property
+    def tick_dtype(self) -> np.dtype[Any]:
+        """The type in which whole ticks are values of x, or for cyclic times time in the cycle."""
+        if not self.is_time:
+            return np.dtype(float)
+        return self.dtype if self.period is None else np.dtype("m8[ns]")
+
     def wrap(self, ticks: Ticks) -> Array:
         assert self.period is not None
         return _wrap(ticks, self.period)
@@ -203,7 +210,27 @@ class Axis:
             raise TypeError(f"{name} has a time zone, but x has none. Use .tz_localize(None).")
         return stamps, labels
 
-    def end_of(self, value: Any) -> Any:
+    def bounds_of(self, period: slice) -> tuple[Any, Any]:
+        """Return the first and last x of a slice. A date string at its end stands for all of it.
+
+        A day that the calendar lacks, such as 31 December in one of 360 days, counts as lying
+        between its month and the next.
+        """
+        first, last = period.start, period.stop
+        if month := self._month_that_lacks(first):
+            first = self._end_of(month) + timedelta(microseconds=1)
+        return first, self._end_of(self._month_that_lacks(last) or last)
+
+    def _month_that_lacks(self, value: Any) -> str | None:
+        """Return "YYYY-MM" if `value` names a day beyond the end of that month, and else None."""
+        if not isinstance(value, str) or not self.kind.startswith("dates"):
+            return None
+        late_day = re.fullmatch(r"(\d{4}-\d\d?)-(29|30|31)([ T].*)?", value)
+        if late_day is None:
+            return None
+        return late_day[1] if int(late_day[2]) > self._end_of(late_day[1]).day else None
+
+    def _end_of(self, value: Any) -> Any:
         """The last instant that a date string names, as pandas slices read it. Else `value`."""
         if not isinstance(value, str) or not self.kind.startswith("dates"):
             return value

@@ -20,7 +20,7 @@ from ..engine.surface.sheet import Metric
 from .axis import Axis
 from .checks import flag, is_number, one_of, whole_number
 from .durations import DAY, year_length
-from .settings import Settings
+from .settings import get_option
 from .space import Distance, Space
 
 #: The name of a column, level or variable, a value for each row, or a function that gives those.
@@ -80,13 +80,13 @@ class Options:
     #: With several predictors: how far apart points are, and which one a derivative is along.
     metric: Metric | None = None
     along: int = 0
-    #: The rows in the running mean that groups are fitted to.
-    group_window: int = 1
+    #: The running mean that groups are fitted to: over so many steps of x, or within a radius.
+    group_window: Count | Radius | None = None
     #: The day, week and year, if x is time.
     calendar: tuple[float, ...] = ()
     errors: Errors = "auto"
     workers: int | None = None
-    engine: Engine = field(default_factory=lambda: Settings.engine)
+    engine: Engine = field(default_factory=lambda: get_option("engine"))
     #: The options that shape the curve, as they were given.
     description: str = ""
 
@@ -148,7 +148,7 @@ def read_options(
     center: bool,
     cyclic: Length | None,
     season: Length | Sequence[Length] | None,
-    group_window: int | None,
+    group_window: Length | None,
     errors: Errors,
     workers: int | None,
 ) -> Options:
@@ -221,7 +221,7 @@ def _beyond(options: Options, family: FamilyName, quantile: Quantile) -> Options
             )
     if options.degree > 2:
         raise ValueError("quantile is for degrees 0 to 2. Pass degree=2.")
-    if options.group_window > 1:
+    if options.group_window is not None:
         raise ValueError(
             "group_window would give a quantile of running means. For a threshold by day of the "
             'year, pass cyclic="1 year" and a bandwidth instead.'
@@ -237,19 +237,27 @@ def _check_trailing(options: Options) -> None:
         raise ValueError(f"{reason} robust scales by all residuals. Pass robust=False.")
     if options.seasons:
         raise ValueError(f"{reason} season is fitted to all of them. Drop season or center.")
-    if options.group_window > 1:
+    if options.group_window is not None:
         raise ValueError(f"{reason} group_window is centred. Drop group_window or center.")
     if options.period is not None:
         raise ValueError(f"{reason} a cyclic x has no later rows. Drop cyclic or center.")
 
 
-def _read_group_window(rows: int | None, axis: Axis) -> int:
-    rows = 1 if rows is None else whole_number("group_window", rows, 1)
-    if rows % 2 == 0:
-        raise ValueError(f"group_window={rows} has no centre. Pass an odd number of rows.")
-    if rows > 1 and axis.period is not None:
+def _read_group_window(width: Length | None, axis: Axis) -> Count | Radius | None:
+    if width is None:
+        return None
+    window: Count | Radius
+    if axis.is_time and not is_number(width):
+        window = Radius(axis.length("group_window", width) / 2)
+    else:
+        window = Count(whole_number("group_window", width, 1))
+        if window.k % 2 == 0:
+            raise ValueError(f"group_window={width} has no centre. Pass an odd number of steps.")
+        if window.k == 1:
+            return None
+    if axis.period is not None:
         raise ValueError("group_window runs along x, which cyclic wraps around. Drop one.")
-    return rows
+    return window
 
 
 def read_rounds(robust: bool | int, default: int) -> int:

@@ -2,16 +2,46 @@
 
 from __future__ import annotations
 
-from typing import get_args
+from dataclasses import dataclass
+from threading import get_ident
+from typing import Any, get_args
 
 from ..engine.progress import Progress
 from ..engine.routes import Engine
 from .checks import flag, one_of
 
 
-class Settings:
-    engine: Engine = "auto"
-    progress: Progress = "auto"
+@dataclass(eq=False)
+class _Change:
+    """One call of `set_options`."""
+
+    values: dict[str, Any]
+    thread: int | None
+    #: Whether the call has opened a ``with`` block, at whose end it is undone.
+    is_block: bool = False
+
+
+#: The changes that are in force, oldest first. A block is undone by removing its own change, and
+#: not by restoring earlier values, since blocks in several threads can end in any order.
+_changes = [_Change({"engine": "auto", "progress": "auto"}, thread=None)]
+
+
+def get_option(name: str) -> Any:
+    """Return the latest value that was set. In a block of its own, a thread ignores the others."""
+    changes = [change for change in _changes.copy() if name in change.values]
+    own = [change for change in changes if change.thread == get_ident()]
+    in_block = any(change.is_block for change in own)
+    return (own if in_block else changes)[-1].values[name]
+
+
+def _forget_overridden() -> None:
+    """Drop this thread's lasting changes that it has since overridden, so that few are kept."""
+    overridden: set[str] = set()
+    for change in reversed(_changes.copy()):
+        if change.thread == get_ident() and not change.is_block:
+            if change.values.keys() <= overridden:
+                _changes.remove(change)
+            overridden.update(change.values)
 
 
 class set_options:
@@ -36,16 +66,18 @@ class set_options:
     """
 
     def __init__(self, *, engine: Engine | None = None, progress: Progress | None = None) -> None:
-        self._before = Settings.engine, Settings.progress
-        if progress is not None and progress != "auto":
-            flag("progress", progress)
+        values: dict[str, Any] = {}
         if engine is not None:
-            Settings.engine = one_of("engine", engine, get_args(Engine))
+            values["engine"] = one_of("engine", engine, get_args(Engine))
         if progress is not None:
-            Settings.progress = progress
+            values["progress"] = progress if progress == "auto" else flag("progress", progress)
+        self._change = _Change(values, get_ident())
+        _forget_overridden()
+        _changes.append(self._change)
 
     def __enter__(self) -> None:
-        return None
+        self._change.is_block = True
 
     def __exit__(self, *exception: object) -> None:
-        Settings.engine, Settings.progress = self._before
+        if self._change in _changes:
+            _changes.remove(self._change)

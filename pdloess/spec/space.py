@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +12,7 @@ from ..engine.segments import Array
 from ..engine.surface.sheet import Metric
 from .axis import Axis
 from .checks import is_number, one_of
+from .geography import Direction, direction_of
 from .values import Stamps
 
 Distance: TypeAlias = Literal["scaled", "euclidean", "sphere"] | Sequence[Any] | None
@@ -21,13 +22,31 @@ Distance: TypeAlias = Literal["scaled", "euclidean", "sphere"] | Sequence[Any] |
 class Space(Axis):
     names: tuple[Hashable, ...] = ()
     axes: tuple[Axis, ...] = ()
+    #: Whether each predictor is a latitude or a longitude.
+    directions: tuple[Direction, ...] = ()
+    #: Whether any predictor says that it is in radians.
+    has_radians: bool = False
 
     @classmethod
-    def spanned_by(cls, names: Sequence[Hashable], stamps: Sequence[Stamps]) -> Space:
+    def spanned_by(
+        cls,
+        names: Sequence[Hashable],
+        stamps: Sequence[Stamps],
+        attrs: Sequence[Mapping[Hashable, Any]] | None = None,
+    ) -> Space:
+        """Return the space of some predictors, given the name, values and attributes of each."""
         if len(names) > 4:
             raise ValueError(f"x lists {len(names)} predictors. Pass at most four.")
-        names = [j if name is None else name for j, name in enumerate(names)]
-        return cls("points", np.dtype(float), names=tuple(names), axes=tuple(map(Axis.of, stamps)))
+        attrs = attrs or [{}] * len(names)
+        units = [str(one.unit or given.get("units")) for one, given in zip(stamps, attrs)]
+        return cls(
+            "points",
+            np.dtype(float),
+            names=tuple(j if name is None else name for j, name in enumerate(names)),
+            axes=tuple(map(Axis.of, stamps)),
+            directions=tuple(map(direction_of, names, attrs)),
+            has_radians=any(unit in ("rad", "radian", "radians") for unit in units),
+        )
 
     @property
     def is_time(self) -> bool:
@@ -63,14 +82,27 @@ class Space(Axis):
                 f"distance={distance!r} cannot compare times with numbers. Pass a bandwidth or a "
                 'distance for each predictor, as in bandwidth=[100, "30D"].'
             )
-        elif distance == "sphere" and len(self.axes) != 2:
-            raise ValueError('distance="sphere" takes two predictors. Pass longitude and latitude.')
+        elif distance == "sphere":
+            metric = self._sphere()
         else:
-            swapped = (
-                str(self.names[0]).lower().rpartition("_")[2].removeprefix("x").startswith("lat")
-            )
-            metric = Metric((1.0,) * len(self.axes), distance == "sphere", swapped)
+            metric = Metric((1.0,) * len(self.axes))
         return metric, None if bandwidth is None else self.length("bandwidth", bandwidth)
+
+    def _sphere(self) -> Metric:
+        if len(self.axes) != 2:
+            raise ValueError('distance="sphere" takes two predictors. Pass longitude and latitude.')
+        if self.has_radians:
+            raise ValueError(
+                f'distance="sphere" takes degrees, but {list(self.names)} are in radians. Convert '
+                "them with np.degrees, and update their units."
+            )
+        first, second = self.directions
+        if first is not None and first == second:
+            raise ValueError(
+                f"{list(self.names)} are both {first}s, by their attributes or names. Pass one "
+                "longitude and one latitude."
+            )
+        return Metric((1.0, 1.0), sphere=True, swapped=first == "latitude" or second == "longitude")
 
     def _lengths(self, name: str, values: Any) -> tuple[float, ...]:
         if np.shape(np.array(values, object)) != (len(self.axes),):

@@ -15,6 +15,7 @@ import numpy as np
 from ..engine.caching import cached
 from ..engine.segments import Array, Points
 from ..fitting.layout import Chunk, Layout, Slots
+from ..fitting.steps import REGULAR, usual_step
 from ..spec.axis import Axis, Ticks
 from ..spec.checks import is_whole, whole_number
 from ..spec.durations import DAY, year_length
@@ -23,10 +24,6 @@ from ..spec.values import Stamps
 
 #: The most slots for each row. Beyond that, a stray time stamp is the usual cause.
 MAX_SPARSITY = 10
-#: A distance within this many steps of a whole number of them counts as that many.
-_SLACK = 0.4
-#: x has a usual step if this share of its distances do.
-_REGULAR = 0.9
 #: Rows that keep their place in the cycle to this many steps, as months and composites do, count as
 #: lying on their slots.
 _STEADY = 0.1
@@ -56,7 +53,7 @@ class Placer:
         self.groups = np.flatnonzero(np.diff(offsets))
         self.origin = Ticks(slots.origin[self.groups], None, ticks.length)
         self.rows = Points(slots.points.x, np.unique(offsets))
-        self.step, self.regularity = _usual_step(self.rows)
+        self.step, self.regularity = usual_step(self.rows)
         #: The groups that are too sparse to decompose.
         self.sparse = self.groups[:0] if np.isnan(self.step) else self._find_sparse()
 
@@ -101,7 +98,7 @@ class Placer:
         return self._without_unused(self._nearest(self._cycles(cycle, months), cycle))
 
     def _counted(self, count: int) -> Grid:
-        if self.regularity < _REGULAR:
+        if self.regularity < REGULAR:
             raise ValueError(
                 f"period={count} counts steps, but x has no usual step. Pass the length of a "
                 f"cycle, such as period={self._spell(count * self.step)}."
@@ -124,7 +121,7 @@ class Placer:
         x = self.rows.x
         if self.stamps.zone is not None and self.step > 1.5 * 3600e9:  # such steps follow the clock
             x = min(x, self.clock, key=lambda x: np.abs(_off_whole(np.diff(x) / self.step)).sum())
-        step = _usual_step(Points(x, self.rows.offsets))[0] if x is not self.rows.x else self.step
+        step = usual_step(Points(x, self.rows.offsets))[0] if x is not self.rows.x else self.step
         return self._nearest(x / (count * step), count * step, count)
 
     def _may_skip(self, cycle: float) -> bool:
@@ -231,27 +228,3 @@ def _business(count: int) -> str:
 
 def _off_whole(values: Array) -> Array:
     return values - np.rint(values)
-
-
-def _usual_step(rows: Points) -> tuple[float, float]:
-    """The commonest distance between neighbours, and the share that are about a multiple of it.
-
-    The least distance would let a stray row halve the step.
-    """
-    gaps = rows.steps() if len(rows.x) else rows.x
-    gaps = gaps[(gaps > 0) & (gaps < np.inf)]
-    if not len(gaps) or gaps.min() == gaps.max():
-        return float(gaps[0]) if len(gaps) else np.nan, 1.0
-    lengths, counts = np.unique(gaps, return_counts=True)
-    total = np.r_[0, np.cumsum(counts)]
-    best = (total[lengths.searchsorted(lengths * 1.15, "right")] - total[:-1]).argmax()
-    step = lengths[best] * 1.04
-    # Single steps give a first mean. The whole extent then evens out jitter and rounding.
-    for most in (1, 1, 1000):
-        multiples = np.rint(lengths / step)
-        fits = (np.abs(lengths / step - multiples) < _SLACK) & (multiples <= most)
-        step = np.sum(lengths * counts, where=fits) / np.sum(multiples * counts, where=fits)
-    regularity = np.sum(counts, where=(fits & (multiples > 0)) | (multiples > 1000)) / len(gaps)
-    if regularity < _REGULAR:  # then the mean, but for real gaps
-        step = gaps[gaps < 30 * step].mean()
-    return float(step), float(regularity)

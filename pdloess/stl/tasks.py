@@ -73,6 +73,10 @@ def _logarithm(y: Array) -> Array:
         return np.log(y)
 
 
+def _frame(settings: Settings, method: Method, number: int, lengths: bytes) -> Frame:
+    return Frame(settings.seasons[number], np.frombuffer(lengths, np.int64), method)
+
+
 class _Task:
     def __init__(
         self, problem: Problem, grids: list[Grid], sparse: Array, settings: Settings, notes: Notes
@@ -85,10 +89,8 @@ class _Task:
         self.method = Method(kernel, 1, compiled, options.workers)
         self.outs = [problem.new() for _ in range(1 + len(grids) + bool(settings.rounds))]
         # Like batches follow each other, and share all that does not depend on their gaps.
-        self.frame = lru_cache(4 * len(grids))(self._frame)
-
-    def _frame(self, number: int, lengths: bytes) -> Frame:
-        return Frame(self.settings.seasons[number], np.frombuffer(lengths, np.int64), self.method)
+        # The cache must not refer to `self`: that cycle would keep the results alive.
+        self.frame = lru_cache(4 * len(grids))(partial(_frame, settings, self.method))
 
     def run(self) -> None:
         problem = self.problem
@@ -106,7 +108,7 @@ class _Task:
         kinds[empty] = -1
         if not self.settings.rounds and problem.may_share(self.method, int(complete.sum())):
             template = problem.template
-            _, rows, decomposers = self._prepare(template, self._frame)
+            _, rows, decomposers = self._prepare(template, self.frame.__wrapped__)
             whole = len(rows.points.x) == len(template.y) > 0
             if whole and all(one.share(int(complete.sum())) for one in decomposers):
                 problem.for_each(partial(self.stacked, decomposers), np.flatnonzero(complete))

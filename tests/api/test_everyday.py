@@ -13,7 +13,7 @@ from xarray.groupers import BinGrouper, TimeResampler, UniqueGrouper
 
 import pdloess
 
-from ..helpers import ROUTES, forced
+from ..helpers import ROUTES, close, forced
 
 
 @pytest.fixture
@@ -292,6 +292,7 @@ def test_results_describe_themselves_safely(df, cube):
         assert "<script>" not in result._repr_html_() and "<b>" not in result._repr_html_()
 
 
+@pytest.mark.filterwarnings("ignore:The residuals.*persist")
 def test_fits_share_an_axes(df):
     ax = df.loess.fit("y", x="t").plot(label="_wide $1$")
     df.loess.fit("y", x="t", span=0.3).plot(ax, label="narrow", points=False, level=None)
@@ -302,6 +303,7 @@ def test_fits_share_an_axes(df):
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["_wide $1$", "narrow"]
 
 
+@pytest.mark.filterwarnings("ignore:The residuals.*persist")
 def test_facets_have_a_panel_for_each_group_and_ticks_that_do_not_collide(cube):
     long = pd.concat(
         {f"city {j}": cube[:, 0, 0].to_series() + j for j in range(14)}, names=["city"]
@@ -321,3 +323,17 @@ def test_many_points_are_sampled_but_the_extremes_show():
     drawn = pdloess.fit(y).plot().lines[0].get_ydata()
     assert 50_000 < len(drawn) < 101_000
     assert (drawn.min(), drawn.max()) == (y.min(), y.max())
+
+
+@pytest.mark.parametrize(
+    ("freq", "window", "steps"), [("D", 31, 31), ("D", "31D", 31), ("MS", 3, 3)]
+)
+def test_group_window_counts_absent_rows_as_missing(freq, window, steps, rng):
+    time = pd.date_range("1981", "2020-12-31", freq=freq)
+    cycle = pd.Series(15 * np.sin(2 * np.pi * time.day_of_year / 365), time)
+    spring = time.month.isin([3, 4, 5]) & (rng.random(len(time)) < 0.8)
+    key = time.day_of_year if freq == "D" else time.month
+    options = {"neighbors": 30, "degree": 0}
+    means = cycle.where(spring).rolling(steps, center=True, min_periods=1).mean()
+    expected = means[spring].loess.smooth(by=key[spring], **options)
+    close(cycle[spring].loess.smooth(by=key[spring], group_window=window, **options), expected)

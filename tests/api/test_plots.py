@@ -107,3 +107,22 @@ def test_each_season_has_a_panel_that_shows_its_cycle():
     close(daily.lines[0].get_ydata(), parts.by_period["1D"][-240:])
     close(weekly.lines[0].get_ydata(), parts.by_period["7D"])
     assert daily.get_ylabel() == "seasonal 1D\n(last 10 cycles)" and np.ptp(daily.get_xlim()) < 12
+
+
+@pytest.mark.parametrize("facet", [False, True])
+def test_a_plot_warns_as_its_interval_does(facet):
+    walk = np.cumsum(np.random.default_rng(3).normal(size=600))
+    fit = pdloess.fit(walk)
+    with pytest.warns(pdloess.LoessWarning, match="persist") as expected:
+        fit.interval()
+    with pytest.warns(pdloess.LoessWarning) as caught:
+        fit.plot(facet=facet)
+    assert [str(warning.message) for warning in caught] == [str(expected[0].message)]
+    assert caught[0].filename == __file__
+    fit.plot(level=None)
+
+
+def test_the_plot_of_a_surface_warns_of_thin_windows(rng):
+    fit = pdloess.fit(rng.normal(size=40), x=list(rng.random((2, 40))), neighbors=6)
+    with pytest.warns(pdloess.LoessWarning, match="repeats the data"):
+        fit.plot()

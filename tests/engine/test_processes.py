@@ -159,6 +159,8 @@ def test_a_fork_while_another_thread_imports_or_compiles(module, tmp_path):
 def test_one_thread_inside_a_dask_task_and_the_quota_outside(monkeypatch):
     import dask
 
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("joblib.cpu_count", lambda: 7)
     monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
     assert threads.usable_cores() == 7

@@ -259,3 +259,13 @@ def test_a_trailing_flag_needs_no_later_rows():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         pdloess.fit(np.arange(20.0), **options).interval()
+
+
+def test_shares_may_be_out_by_rounding_but_not_percentages(rng):
+    shares = rng.integers(0, 5, 60).astype(np.float32) / 4
+    rounded = np.select([shares == 1, shares == 0], [np.float32(1.0000001), -1e-7], shares)
+    assert rounded.max() > 1
+    fits = [pdloess.fit(y, family="binomial") for y in (rounded.astype(np.float32), shares)]
+    close(fits[0].interval().upper, fits[1].interval().upper, 0)
+    with pytest.raises(ValueError, match="Divide percentages by 100"):
+        pdloess.smooth(100 * shares, family="binomial")

@@ -3,6 +3,7 @@
 from itertools import combinations_with_replacement
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -216,3 +217,35 @@ def test_a_long_call_shows_a_bar(setting, is_shown, monkeypatch, capsys):
     with pdloess.set_options(progress=setting):
         pdloess.smooth(a, x=[a, b])
     assert ("loess" in capsys.readouterr().err) == is_shown
+
+
+@pytest.mark.parametrize(
+    ("latitude", "longitude"),
+    [
+        (("b", {"units": "degrees_north"}), ("a", {"units": "degrees_east"})),
+        (("lon", {"units": "degree_N"}), ("lat", {"units": "degreesE"})),
+        (("y", {"standard_name": "grid_latitude"}), ("x", {})),
+        (("y", {}), ("x", {"standard_name": "longitude"})),
+        *(((a, {}), (b, {})) for a, b in [("TLAT", "TLONG"), ("lat_rho", "lon_rho"), ("y", "lng")]),
+        (("decimalLatitude", {}), ("decimalLongitude", {})),
+    ],
+)
+def test_latitude_is_recognised_in_either_place(latitude, longitude, rng):
+    lat, lon, y = rng.uniform(50, 85, 80), rng.uniform(-80, 80, 80), rng.normal(size=80)
+    coords = {latitude[0]: ("p", lat, latitude[1]), longitude[0]: ("p", lon, longitude[1])}
+    data = xr.DataArray(y, coords, "p")
+    expected = pdloess.smooth(y, x=[lon, lat], distance="sphere")
+    for names in (list(coords), list(coords)[::-1]):
+        fit = data.loess.fit("p", x=names, distance="sphere")
+        close(fit.fitted, expected, 1e-8)
+        assert fit.plot().get_ylabel() == latitude[0]
+        plt.close()
+
+
+@pytest.mark.parametrize(
+    ("units", "message"), [("radians", "np.degrees"), ("degrees_north", "both latitudes")]
+)
+def test_the_sphere_refuses_what_is_not_a_place_in_degrees(units, message, rng):
+    coords = {name: ("p", rng.random(30), {"units": units}) for name in "ab"}
+    with pytest.raises(ValueError, match=message):
+        xr.DataArray(rng.random(30), coords, "p").loess.smooth(x=["a", "b"], distance="sphere")

@@ -18,7 +18,7 @@ from ...spec.axis import Axis
 from ...spec.checks import import_extra
 from ...spec.durations import DAY
 from ...spec.options import Options
-from ...spec.settings import Settings
+from ...spec.settings import get_option
 from ...spec.values import Stamps, real_values
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Series(NamedTuple):
 def each_series(
     data: Container, options: Options, states: Sequence[State | None]
 ) -> Iterator[Series]:
-    progress.begin(Settings.progress)
+    progress.begin(get_option("progress"))
     keys = [""] if data.groups is None else [_text(key) for key in data.groups]
     names = enumerate(data.cell_names())
     for j, (y, layout) in enumerate(data.variables):

@@ -55,8 +55,9 @@ def plot_fit(
         _, ax = pyplot.subplots(layout="constrained")
     palette = colours(ax, count, pyplot) if style.colour is None else [style.colour] * count
     by_pandas, grey = _is_pandas_axis(data.axis, ax), count == 1 and style[:2] == (None, None)
+    notes = Notes(fitting=False)
     for series, colour in zip(each_series(data, options, states), palette):
-        curve = _draw(ax, data, series, style._replace(colour=colour), grey, 1.0, by_pandas)
+        curve = _draw(ax, data, series, style._replace(colour=colour), grey, 1.0, by_pandas, notes)
         if label := joined(style.label, series.label if count > 1 else None):
             curve.set(label=label, gid=_CURVE)
     for axis, label in zip((ax.xaxis, ax.yaxis), axis_labels(data)):
@@ -64,6 +65,7 @@ def plot_fit(
     tidy_x(ax, data.axis)
     if ours := {line: line.get_label() for line in ax.lines if line.get_gid() == _CURVE}:
         legend(ax, ours | dict(zip(*ax.get_legend_handles_labels())), group_title(data))
+    notes.report(options, lambda: data.groups)
     return ax
 
 
@@ -82,12 +84,12 @@ def plot_facets(
     pyplot = pyplot_for(data)
     # Columns have units of their own.
     figure, axes, width = panels(pyplot, count, wrap, grouped or len(data.names) < 2, each > 1)
-    lines = {}
+    lines, notes = {}, Notes(fitting=False)
     palette = colours(axes[0], each, pyplot) if style.colour is None else [style.colour] * each
     for series in each_series(data, options, states):
         ax, j = (axes[series.group], series.cell) if grouped else (axes[series.cell], 0)
         own = style._replace(colour=palette[j])
-        curve = _draw(ax, data, series, own, each == 1, width / 5, False)
+        curve = _draw(ax, data, series, own, each == 1, width / 5, False, notes)
         ax.set_title(series.key if grouped else series.name, size="small", pad=3, parse_math=False)
         lines[j] = curve, joined(style.label, series.name if each > 1 else None)
     for ax in axes:
@@ -96,11 +98,19 @@ def plot_facets(
         write(label, size="medium", parse_math=False)
     if each > 1 or style.label:
         legend(figure, dict(lines.values()), "", loc="outside right upper")
+    notes.report(options, lambda: data.groups)
     return axes
 
 
 def _draw(
-    ax: Any, data: Container, series: Series, style: Style, grey: bool, size: float, by_pandas: bool
+    ax: Any,
+    data: Container,
+    series: Series,
+    style: Style,
+    grey: bool,
+    size: float,
+    by_pandas: bool,
+    notes: Notes,
 ) -> Any:
     """Draw a series in a panel of about `size` times the usual width, and return its curve."""
     from matplotlib.patheffects import withStroke
@@ -131,7 +141,7 @@ def _draw(
         if style.points:
             ax.plot(drawn, y, ".", **dots)
 
-    at, estimate, *limits = _curve(batch, axis.period, style.level)
+    at, estimate, *limits = _curve(batch, axis.period, style.level, notes)
     at = at / (DAY if axis.is_time else 1) if axis.period else _between(at, x, drawn)
     if limits:
         ax.fill_between(at, *limits, color=style.colour, alpha=0.25, linewidth=0, zorder=2.5)
@@ -153,7 +163,7 @@ def _sample(batch: Batch, y: Array, most: int) -> Array:
     return np.union1d(rows[np.r_[0, chosen, -1]], extremes)
 
 
-def _curve(batch: Batch, period: float | None, level: float | None) -> list[Array]:
+def _curve(batch: Batch, period: float | None, level: float | None, notes: Notes) -> list[Array]:
     """Where to draw the curve, its values or those of each quantile, and any limits."""
     if not batch.live.any():
         return [np.zeros(0)] * (2 if level is None else 4)
@@ -169,7 +179,7 @@ def _curve(batch: Batch, period: float | None, level: float | None) -> list[Arra
             curves = curves_of(batch)
             lines.append(batch.restore(curves.evaluate(curves.place(targets, False))[0], targets))
         return [at, np.sort(lines, axis=0).T]
-    estimate, _, lower, upper = band(batch, targets, False, Notes(), level)
+    estimate, _, lower, upper = band(batch, targets, False, notes, level)
     return [at, estimate, lower, upper]
 
 

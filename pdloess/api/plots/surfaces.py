@@ -10,7 +10,8 @@ import numpy as np
 from ...containers.base import Container
 from ...engine.segments import Array, Points
 from ...fitting.beyond import curves_of
-from ...fitting.problem import Batch, State
+from ...fitting.problem import Batch, Notes, State
+from ...fitting.surfaces import Surfaces
 from ...spec.options import Options
 from ...spec.space import Space
 from .common import MAX_PANELS, check_count, each_series, in_days, panels, pyplot_for, tidy_x
@@ -43,8 +44,10 @@ def plot_surface(
         axes = panels(pyplot, count, wrap, True, True)[1]
     else:
         axes = np.array([ax or pyplot.subplots(layout="constrained")[1]])
+    # A fit that was put off until it is needed has not warned yet.
+    notes = Notes(fitting=states[0] is None)
     found = [
-        (ax, series.label, series.batch, *_surface(series.batch))
+        (ax, series.label, series.batch, *_surface(series.batch, notes))
         for ax, series in zip(axes, each_series(data, options, states))
         if series.batch.live.any()
     ]
@@ -52,7 +55,8 @@ def plot_surface(
     levels = MaxNLocator(12).tick_values(values.min(), values.max())
     colours = {"cmap": pyplot.get_cmap(), "norm": BoundaryNorm(levels, 256, clip=True)}
     # Latitude goes up the page, wherever it was listed.
-    order = slice(None, None, -1 if str(space.names[0]).lower().startswith("lat") else 1)
+    latitude_first = options.metric.swapped or space.directions[0] == "latitude"
+    order = slice(None, None, -1 if latitude_first else 1)
     for ax, label, batch, mesh, z in found:
         drawn = [in_days(np.asarray(axis.labels_of(x))) for axis, x in zip(space.axes, mesh)]
         ax.contourf(*drawn[order], z if order.step < 0 else z.T, levels, **colours)
@@ -74,13 +78,16 @@ def plot_surface(
         write(str(name), parse_math=False)
     bar = figure.colorbar(pyplot.cm.ScalarMappable(**colours), ax=list(axes))
     bar.set_label(data.axis_labels()[1], parse_math=False)
+    notes.report(options, lambda: data.groups)
     return axes if facet else axes[0]
 
 
-def _surface(batch: Batch) -> tuple[list[Array], Array]:
+def _surface(batch: Batch, notes: Notes) -> tuple[list[Array], Array]:
     mesh = [np.linspace(x.min(), x.max(), _STEPS) for x in batch.rows.predictors]
     targets = Points(np.zeros(_STEPS**2), np.array([0, _STEPS**2]))
     targets.predictors = np.reshape(np.meshgrid(*mesh, indexing="ij"), (2, -1))
     curves = curves_of(batch)
+    assert isinstance(curves, Surfaces)
+    curves.note_fit(notes)
     (values,) = curves.evaluate(curves.place(targets, False))
     return mesh, batch.restore(values, targets).reshape(_STEPS, _STEPS)

@@ -12,7 +12,7 @@ import pandas as pd
 from ...engine.segments import Array, ranges
 from ...fitting.layout import Layout
 from ...spec.axis import Axis
-from ...spec.values import float_dtype
+from ...spec.values import Stamps, float_dtype
 from ..base import Quantity, Site
 from .columns import Table
 
@@ -116,11 +116,12 @@ class PandasSite(Site):
     def table(self, arrays: Sequence[Sequence[Array]], quantities: Sequence[Quantity]) -> Table:
         names, families = self.columns.names, self.columns.families
         if len(names) > 1 and not self.per_series:
-            stacked = np.stack(arrays[0], axis=1).reshape(
-                len(names) * len(quantities), len(self.index)
-            )
-            fields = pd.Index([quantity.name for quantity in quantities])
-            return self._frame(stacked, quantities, product(names, fields))
+            labels = product(names, pd.Index([quantity.name for quantity in quantities]))
+            if any(quantity.role == "x" for quantity in quantities):
+                rows = [field[j] for j in range(len(names)) for field in arrays[0]]
+                return self._mixed_frame(rows, quantities, labels)
+            stacked = np.stack(arrays[0], axis=1).reshape(len(labels), len(self.index))
+            return self._frame(stacked, quantities, labels)
         dtype = families[0][0] if len(families) == 1 else None
         if self.per_series and not hasattr(dtype, "units"):
             dtype = None
@@ -132,14 +133,20 @@ class PandasSite(Site):
             return pd.concat(results, axis=1, keys=keys)
         # Columns that passed through stand once, with an empty label for the new level.
         names, width = results[0].columns, results[0].shape[1]
-        repeats = np.where(names.isin(self.columns.names), len(keys), 1)
+        smoothed = names.isin(self.columns.names)
+        repeats = np.where(smoothed, len(keys), 1)
         column, key = np.repeat(np.arange(width), repeats), ranges(0 * repeats, repeats)
-        level = keys[key].where(names.isin(self.columns.names)[column], "")
-        table = pd.concat(results, axis=1).iloc[:, key * width + column]
+        level = keys[key].where(smoothed[column], "")
+        # A subclass may not allow a column twice, as a GeoDataFrame does not its geometry.
+        table = pd.concat(map(pd.DataFrame, results), axis=1).iloc[:, key * width + column]
+        table.attrs = results[0].attrs
         return table.set_axis(beside(names[column], level), axis=1)
 
     def _column(self, values: Array, dtype: Any, quantity: Quantity) -> Any:
         """Floats in the family `dtype`, with NaN as that family's missing value."""
+        if quantity.role == "x":
+            zone = self.columns.axis.zone if values.dtype.kind == "M" else None
+            return Stamps(values, zone).labels()
         dtype = None if values.dtype == bool else dtype
         if dtype is None or hasattr(dtype, "units"):
             unit = getattr(dtype, "units", None)
@@ -156,6 +163,13 @@ class PandasSite(Site):
         if len(families) <= 1 and all(isinstance(dtype, np.dtype) for dtype, _ in families):
             dtype = families[0][0] if families and values.dtype != bool else None
             return pd.DataFrame(values.T, index, names, dtype=dtype, copy=False)
+        return self._mixed_frame(values, fields, names)
+
+    def _mixed_frame(
+        self, values: Array | list[Array], fields: Sequence[Quantity], names: pd.Index
+    ) -> pd.DataFrame:
+        """Like `_frame`, for columns of several dtypes."""
+        families, index = self.columns.families, self.index.view()
         arrays = {
             j: self._column(values[j], dtype, field)
             for dtype, members in families

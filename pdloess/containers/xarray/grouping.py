@@ -52,16 +52,16 @@ class Grouping:
         codes = self._combined([codes for codes, _ in self._numbered])
         return np.repeat(codes, math.prod(list(self.along.values())[1:])), len(self.keys)
 
-    def codes_of(self, other: Labelled, dim: Hashable) -> Array:
+    def codes_of(self, other: Labelled, dim: Hashable, times: Mapping[Hashable, Any]) -> Array:
+        """Return the group of each position of `other`. `times` has the fit's own coordinate."""
         if any(name is None for name in self.names):
             raise unnamed("by", "Assign it as a coordinate and fit with its name")
         found = []
         for j, (_, labels) in enumerate(self._numbered):
-            array, grouper, first = (
-                _look_up(other, dim, self.names[j]),
-                self.groupers[j],
-                self.arrays[j][:1],
-            )
+            fitted = self.arrays[j].assign_coords(times)
+            key = find.look_up_again(other, dim, self.names[j], "by", fitted)
+            array = _look_up(other, dim, key)
+            grouper, first = self.groupers[j], self.arrays[j][:1]
             # Where bins of time start depends on the first time.
             if isinstance(grouper, Resampler) and (first.values < array.values[:1]).any():
                 array = xr.concat([first, array], dim)

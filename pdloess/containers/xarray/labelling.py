@@ -126,7 +126,7 @@ class XarraySite(Site):
             variable.attrs = metadata.attrs_for(y.attrs, name, quantity, source.axis.unit)
         variable.encoding = (
             {}
-            if quantity.role == "other" and array.dtype.kind in "Ob"
+            if quantity.role in ("x", "other") and array.dtype.kind in "Ob"
             else metadata.encoding_for(y.encoding)
         )
         return variable

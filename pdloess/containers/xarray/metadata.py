@@ -57,7 +57,7 @@ def attrs_for(
     attrs: Mapping[Hashable, Any], name: Hashable, quantity: Quantity, x_units: Any
 ) -> dict[Any, Any]:
     kept = {key: copy.deepcopy(value) for key, value in attrs.items() if key not in _RANGES}
-    if quantity.role == "other":
+    if quantity.role in ("x", "other"):
         return {key: kept[key] for key in ("grid_mapping",) if key in kept}
     what = kept.get("long_name") or kept.get("standard_name", "").replace("_", " ") or name
     if quantity.meaning and what is not None and kept:

@@ -107,7 +107,10 @@ class XarrayContainer(Container[Like, xr.Dataset]):
                 read_stamps(self._values(self.found[r], self.cells[0], self.along), "x")
                 for r in self.xs
             ]
-            self.axis = Space.spanned_by([found[role].name for role in self.xs], samples)
+            predictors = [found[role] for role in self.xs]
+            self.axis = Space.spanned_by(
+                [array.name for array in predictors], samples, [array.attrs for array in predictors]
+            )
         codes, count = (None, None) if self.grouping is None else self.grouping.codes()
         time, sets = find.increasing(data, dim) if roles.x is not None else None, None
         if pooled:

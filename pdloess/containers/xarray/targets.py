@@ -48,7 +48,9 @@ class Targets:
 
         layout = None
         if at is not Per.SERIES:
-            name = dim if self.data.x_name in (None, *data, *coords) else self.data.x_name
+            name = self.data.x_name
+            if name is None or name in source.ys or name in coords:
+                name = dim
             if isinstance(at, Grid):
                 layout, (dims, labels) = at.layout(self.data), self._grid_labels(at, name, sizes)
             else:
@@ -121,10 +123,14 @@ class Targets:
             dim = other[name].dims[0]
         elif name == dim and dim in self.data.source.dataset.coords:
             raise KeyError(f"at has no coordinate {name!r}. Assign one, or pass values of x as at.")
-        arrays = {role: find.look_up(other, dim, key, role) for role, key in keys.items()}
+        own = self.data.source.dataset[self.data.dim]
+        times = {own.name: own.variable}
+        fitted_x = xr.DataArray(self.data.found["x"], times)
+        arrays = {"x": find.look_up_again(other, dim, keys.pop("x"), "x", fitted_x)}
+        arrays |= {role: find.look_up(other, dim, key, role) for role, key in keys.items()}
         found = {role: find.decoded(array.variable) for role, array in arrays.items()}
         if self.data.grouping is not None:
-            found["by"] = xr.Variable([dim], self.data.grouping.codes_of(other, dim))
+            found["by"] = xr.Variable([dim], self.data.grouping.codes_of(other, dim, times))
         return {dim: other.sizes[dim]}, found
 
     def _other_site(

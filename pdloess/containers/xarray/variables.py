@@ -8,6 +8,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ...engine.segments import Array
@@ -55,6 +56,53 @@ def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray
         along = "only along" if name == "by" else "along"
         raise ValueError(f"{name} has the dimensions {array.dims}. It must vary {along} {dim!r}.")
     return array
+
+
+def look_up_again(
+    other: Labelled, dim: Hashable, key: Any, name: str, fitted: xr.DataArray
+) -> xr.DataArray:
+    """Return x or a key of `by` on other data. `fitted` has its values and times in the fit.
+
+    If the fit was given an array that `other` lacks, that is worked out again where possible.
+    """
+    try:
+        return look_up(other, dim, key, name)
+    except KeyError as error:
+        if callable(key):
+            raise
+        found = _from_times(other, dim, key, fitted)
+        if found is None:
+            raise KeyError(
+                f"The fit looks up {name}={key!r} on other data, but they have no such variable. "
+                f"Assign it to them, or fit with a function of the data, as in "
+                f"{name}=lambda data: data.time.dt.month."
+            ) from error
+        return found
+
+
+def _from_times(
+    other: Labelled, dim: Hashable, key: Any, fitted: xr.DataArray
+) -> xr.DataArray | None:
+    """Repeat on other data an array that was made from one part of the dates, or return None.
+
+    xarray names such an array after the part: ``time.dt.dayofyear.clip(max=365)`` is "dayofyear".
+    It can be repeated if it is the part itself, or if each value of the part that `other` has was
+    seen in the fit, and always went with the same value of the array.
+    """
+    if fitted.ndim != 1 or fitted.chunks is not None:
+        return None
+    part = f"{fitted.dims[0]}.{key}"
+    try:
+        seen, wanted = fitted[part], look_up(other, dim, part, "")
+    except (KeyError, AttributeError, TypeError):  # no dates, or no such part of them
+        return None
+    if np.array_equal(seen, fitted):
+        return wanted
+    pairs = pd.DataFrame({"part": seen, "value": fitted}).drop_duplicates()
+    if not pairs["part"].is_unique:
+        return None
+    rows = pd.Index(pairs["part"]).get_indexer(wanted.to_numpy())
+    return None if (rows < 0).any() else wanted.copy(data=pairs["value"].to_numpy()[rows])
 
 
 def predictor_on(data: Labelled, spec: Any) -> xr.DataArray:
