@@ -13,11 +13,11 @@ from ..fitting.layout import is_lazy
 from .base import Container
 
 
-def as_given(values: Any, data: Container, side: int) -> Any:
+def as_given(values: Any, data: Container, is_end: bool) -> Any:
     """Return `values`, of type `Axis.tick_dtype`, as categories or cftime dates if x holds those.
 
-    cftime has no missing date, and xarray cannot write an array that lacks one. So a missing date
-    becomes the first of all x if `side` is 0, and else the last.
+    cftime has nothing like NaT, and xarray cannot write dates that are mixed with NaN. So a
+    missing date becomes the last of all x if `is_end`, and else the first.
     """
     axis = data.axis
     if axis.categories is not None:
@@ -27,7 +27,7 @@ def as_given(values: Any, data: Container, side: int) -> Any:
         assert stamps.dates is not None
         present = ~np.isnat(stamps.values)
         times, dates = stamps.values[present], stamps.dates[present]
-        row = times.argmax() if side else times.argmin()
+        row = times.argmax() if is_end else times.argmin()
         convert = partial(_dates, default_time=times[row], default_date=dates[row])
     else:
         return values

@@ -172,8 +172,8 @@ def _may_swing(x: Array, windows: Windows, gaps: Gaps) -> Array:
 def _swings(regression: Regression, gaps: Gaps) -> Array:
     """Return whether the curve may swing in each gap, judging by G at up to five points.
 
-    Those are its quarter points, and the two from `_blind_spots`. The middle one comes first, since
-    it decides most long gaps by itself.
+    They lie at 1/4, 1/2 and 3/4 of its length, and at the `_blind_spots`. The middle comes first,
+    since it decides most long gaps by itself.
     """
     x, degree = regression.smoother.unrolled.x, regression.smoother.method.degree
     length = x[gaps.row + 1] - x[gaps.row]
@@ -191,7 +191,7 @@ def _swings(regression: Regression, gaps: Gaps) -> Array:
         inside = (distance > 0) & (distance < length[undecided])
         some = undecided[inside]
         if len(some):
-            inflation = _probe(regression, gaps.row[some], distance[inside], one_sided=True)[0]
+            inflation = _probe(regression, gaps.row[some], distance[inside], allow_one_side=True)[0]
             peak[some] = np.maximum(peak[some], inflation)
     swings |= np.isinf(peak)
 
@@ -217,9 +217,9 @@ def _blind_spots(smoother: Smoother, before: Array) -> tuple[Array, Array]:
         from_left, from_right = length - window.h, np.full(len(before), window.h)
     else:
         series = rows.offsets.searchsorted(before, "right") - 1
-        # The far end is in the window if fewer than k rows are nearer. To get weight from a kernel
-        # that is 0 at the edge, it must also leave a place for a row beyond it and its ties.
-        right_ties, left_ties = (0, 0) if smoother.method.kernel.closed else _ties(rows, before)
+        # The far end is in the window once fewer than k rows are nearer. If the kernel is 0 at the
+        # window's edge, the far end gets weight only once its ties and one more row are in too.
+        left_ties, right_ties = (0, 0) if smoother.method.kernel.closed else _ties(rows, before)
         first = before + 1 - np.maximum(window.k[series] - right_ties, 1)
         last = before + np.maximum(window.k[series] - left_ties, 1)
         # The two rows trade places midway between them.
@@ -231,19 +231,19 @@ def _blind_spots(smoother: Smoother, before: Array) -> tuple[Array, Array]:
 
 
 def _ties(rows: Points, before: Array) -> tuple[Array, Array]:
-    """Return how many rows share the x after each gap, and how many the x before it."""
+    """Return how many rows share the x at the left end of each gap, and at the right end."""
     last_of_runs = np.flatnonzero(rows.steps())
     sizes = np.diff(last_of_runs, prepend=-1)
     run = last_of_runs.searchsorted(before)
-    return sizes[run + 1], sizes[run]
+    return sizes[run], sizes[run + 1]
 
 
 def _probe(
-    regression: Regression, before: Array, distance: Array, one_sided: bool = False
+    regression: Regression, before: Array, distance: Array, allow_one_side: bool = False
 ) -> tuple[Array, ...]:
     """Return G, h and the window's rows at `distance` after the rows `before`.
 
-    G is infinite for a window with rows on one side only, unless `one_sided` allows for that.
+    G is infinite for a window with rows on one side only, unless `allow_one_side`.
     """
     rows, period = regression.smoother.unrolled, regression.smoother.method.period
     probes = Points(rows.x[before] + distance, before.searchsorted(rows.offsets))
@@ -253,7 +253,7 @@ def _probe(
         probes, back = Points(probes.x[order] % period, probes.offsets), np.argsort(order)
     windows = regression.smoother.windows(probes)
     inflation = regression.fit(windows, Wanted(inflation=True)).inflation
-    if not one_sided:
+    if not allow_one_side:
         np.putmask(inflation, (windows.lo >= windows.mid) | (windows.hi <= windows.mid), np.inf)
     return inflation[back], windows.h[back], (windows.hi - windows.lo)[back]
 

@@ -36,6 +36,7 @@ def _running_mean(y: Array, layout: Layout, options: Options) -> Array:
     x, radius = (layout.x, window) if isinstance(window, Radius) else (steps, Radius(window.k // 2))
     # A running mean is a local regression too: of degree 0, with the uniform kernel.
     mean = Options(radius, 0, KERNELS["uniform"], workers=options.workers, engine=options.engine)
+    # Rows count alike, unless their weight leaves them out. The product keeps NaN.
     counted = None if layout.weights is None else 0.0 * layout.weights + (layout.weights > 0)
     problem = Problem(y, Layout(x, weights=counted), mean)
     return attempt(smoothing.predict, problem, None, Notes())[0]
@@ -58,6 +59,7 @@ def _count_steps(x: Ticks) -> Array:
             step, _ = usual_step(Points(series, np.array([0, len(series)])))
             # Rounding each distance, and not their sum, lets months of any length be one step.
             steps = np.maximum(np.rint(np.diff(series) / step), 1)
+            # The cap keeps a stray x from costing the later rows their digits.
             found[start + 1 : stop] = np.cumsum(np.minimum(steps, MAX_ROWS))
         batch.fitted.put(counts, found)
 

@@ -12,10 +12,10 @@ _UNITS: dict[Direction, str] = {
     "latitude": r"degrees?_?(north|n)",
     "longitude": r"degrees?_?(east|e)",
 }
-#: One word of a name. Models put a letter for the grid in front, as in TLAT or XLONG. The endings
-#: that are excluded make ordinary words, such as "latency" and "longevity".
+#: One word of a name. Models put a letter for the grid in front, as in TLAT or XLONG. The
+#: lookaheads rule out ordinary words, such as "latency", "lattice" and "longevity".
 _WORDS: dict[Direction, str] = {
-    "latitude": r"(geo|[cgnqrtuvxy])?lat(?!e)[a-z]*|[a-z]*latitudes?",
+    "latitude": r"(geo|[cgnqrtuvxy])?lat(?![et])[a-z]*|[a-z]*latitudes?",
     "longitude": r"(geo|[cgnqrtuvxy])?(lon(?!g?e)[a-z]*|lng)|[a-z]*longitudes?",
 }
 
@@ -27,7 +27,8 @@ def direction_of(name: Hashable, attrs: Mapping[Hashable, Any]) -> Direction:
     for direction, pattern in _UNITS.items():
         if re.fullmatch(pattern, units) or standard_name == direction:
             return direction
-    words = re.findall("[a-z]+", str(name).lower())
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name))  # as in "gridLat"
+    words = re.findall("[a-z]+", spaced.lower())
     named = [
         direction
         for direction, pattern in _WORDS.items()

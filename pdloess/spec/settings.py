@@ -27,7 +27,10 @@ _changes = [_Change({"engine": "auto", "progress": "auto"}, thread=None)]
 
 
 def get_option(name: str) -> Any:
-    """Return the latest value that was set. In a block of its own, a thread ignores the others."""
+    """Return the option's latest value.
+
+    While a thread is inside a block that sets the option, other threads' changes to it are ignored.
+    """
     changes = [change for change in _changes.copy() if name in change.values]
     own = [change for change in changes if change.thread == get_ident()]
     in_block = any(change.is_block for change in own)
@@ -35,7 +38,7 @@ def get_option(name: str) -> Any:
 
 
 def _forget_overridden() -> None:
-    """Drop this thread's lasting changes that it has since overridden, so that few are kept."""
+    """Drop the changes that this thread has made outside blocks, and has since overridden."""
     overridden: set[str] = set()
     for change in reversed(_changes.copy()):
         if change.thread == get_ident() and not change.is_block:
@@ -77,6 +80,8 @@ class set_options:
 
     def __enter__(self) -> None:
         self._change.is_block = True
+        if self._change not in _changes:  # the object is being used again
+            _changes.append(self._change)
 
     def __exit__(self, *exception: object) -> None:
         if self._change in _changes:

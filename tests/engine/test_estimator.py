@@ -152,7 +152,8 @@ def test_the_sweep_answers_ordinary_data_itself(options, monkeypatch):
     marks, original = [], sweep.sweep
     monkeypatch.setattr(sweep, "sweep", lambda *a: marks.append(original(*a)) or marks[-1])
     x, y = sample(20_000)
-    pdloess.smooth(y, x=x, span=0.2, **options)
+    with pdloess.set_options(engine="numba"):
+        pdloess.smooth(y, x=x, span=0.2, **options)
     assert marks and all(trusted.all() for trusted in marks)
 
 

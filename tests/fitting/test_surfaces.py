@@ -227,6 +227,7 @@ def test_a_long_call_shows_a_bar(setting, is_shown, monkeypatch, capsys):
         (("y", {"standard_name": "grid_latitude"}), ("x", {})),
         (("y", {}), ("x", {"standard_name": "longitude"})),
         *(((a, {}), (b, {})) for a, b in [("TLAT", "TLONG"), ("lat_rho", "lon_rho"), ("y", "lng")]),
+        (("gridLat", {}), ("lonE", {})),
         (("decimalLatitude", {}), ("decimalLongitude", {})),
     ],
 )

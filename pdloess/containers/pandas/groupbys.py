@@ -18,7 +18,10 @@ GroupBy = pd.api.typing.DataFrameGroupBy | pd.api.typing.SeriesGroupBy
 
 
 def original_order(grouped: Any) -> Array | slice | None:
-    """Return the positions that put ``grouped.obj`` in the user's order, or None if unknown."""
+    """Return the positions that put ``grouped.obj`` in the user's order.
+
+    That is a slice of all rows if pandas has not moved any, and None if the order is unknown.
+    """
     key = grouped.keys
     if not (isinstance(key, pd.Grouper) and key.sort):
         return slice(None)
@@ -46,6 +49,7 @@ def check_matches_by_label(name: str, value: Any) -> None:
             check_matches_by_label(name, item)
         return
     elif isinstance(value, list):
+        # A list of strings names columns. Any other list holds a value for each row.
         by_position = not all(isinstance(item, str) for item in value)
     else:
         by_position = np.ndim(value) > 0

@@ -26,7 +26,7 @@ class Grouping:
         dropna = lone is None or lone.freq is not None or lone.dropna
         keys = [_Bins(table, key) if isinstance(key, pd.Grouper) else key for key in keys]
         if isinstance(by, GroupBy):
-            self.codes, self.keys = _number_on(table, by, name)
+            self.codes, self.keys = _aligned_groups(table, by, name)
         else:
             self.codes, self.keys = _number(_group(table, keys, name, dropna))
         named = [label if isinstance(k, pd.Series) else k for k, label in zip(keys, self.labels)]
@@ -88,8 +88,8 @@ def _number(grouped: Any) -> tuple[Array, pd.Index]:
     return codes, sizes.index
 
 
-def _number_on(table: Table, grouped: Any, name: str) -> tuple[Array, pd.Index]:
-    """Like `_number`, for the rows of `table`. They are matched to the groupby's by label."""
+def _aligned_groups(table: Table, grouped: Any, name: str) -> tuple[Array, pd.Index]:
+    """Return `_number` of a groupby for the rows of `table`, which are matched by label."""
     codes, keys = _number(grouped)
     if table is grouped.obj:
         return codes, keys
@@ -104,6 +104,7 @@ def _number_on(table: Table, grouped: Any, name: str) -> tuple[Array, pd.Index]:
     if same_labels:
         return numbers.to_numpy(), keys
     codes = numbers.reindex(table.index).to_numpy()
+    # Groups without a row in `table` are dropped, and the rest renumbered. -1 stays as it is.
     used = np.bincount(codes[codes >= 0], minlength=len(keys)) > 0
     return np.append(np.cumsum(used) - 1, -1)[codes], keys[used]
 

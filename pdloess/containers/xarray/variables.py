@@ -59,18 +59,18 @@ def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray
 
 
 def look_up_again(
-    other: Labelled, dim: Hashable, key: Any, name: str, fitted: xr.DataArray
+    other: Labelled, dim: Hashable, key: Any, name: str, original: xr.DataArray
 ) -> xr.DataArray:
-    """Return x or a key of `by` on other data. `fitted` has its values and times in the fit.
+    """Return x or a key of `by` on other data, rebuilding it from their dates if they lack it.
 
-    If the fit was given an array that `other` lacks, that is worked out again where possible.
+    `original` is the same array in the fitted data, with the coordinate of its dimension.
     """
     try:
         return look_up(other, dim, key, name)
     except KeyError as error:
         if callable(key):
             raise
-        found = _from_times(other, dim, key, fitted)
+        found = _from_times(other, dim, key, original)
         if found is None:
             raise KeyError(
                 f"The fit looks up {name}={key!r} on other data, but they have no such variable. "
@@ -81,24 +81,22 @@ def look_up_again(
 
 
 def _from_times(
-    other: Labelled, dim: Hashable, key: Any, fitted: xr.DataArray
+    other: Labelled, dim: Hashable, key: Any, original: xr.DataArray
 ) -> xr.DataArray | None:
-    """Repeat on other data an array that was made from one part of the dates, or return None.
+    """Rebuild on other data an array that was made from one part of the dates, or return None.
 
     xarray names such an array after the part: ``time.dt.dayofyear.clip(max=365)`` is "dayofyear".
-    It can be repeated if it is the part itself, or if each value of the part that `other` has was
-    seen in the fit, and always went with the same value of the array.
+    How it was made is not known. So each value of the part in `other` must have been seen in the
+    fit, and always with the same value of the array.
     """
-    if fitted.ndim != 1 or fitted.chunks is not None:
+    if original.ndim != 1 or original.chunks is not None:
         return None
-    part = f"{fitted.dims[0]}.{key}"
+    part = f"{original.dims[0]}.{key}"
     try:
-        seen, wanted = fitted[part], look_up(other, dim, part, "")
+        seen, wanted = original[part], look_up(other, dim, part, "")
     except (KeyError, AttributeError, TypeError):  # no dates, or no such part of them
         return None
-    if np.array_equal(seen, fitted):
-        return wanted
-    pairs = pd.DataFrame({"part": seen, "value": fitted}).drop_duplicates()
+    pairs = pd.DataFrame({"part": seen, "value": original}).drop_duplicates()
     if not pairs["part"].is_unique:
         return None
     rows = pd.Index(pairs["part"]).get_indexer(wanted.to_numpy())

@@ -8,7 +8,7 @@ Numba knows compiled code by its function's ``__qualname__``, in two places:
   number for different processors or argument types, and each then loads the other's code.
 
 So every function is compiled under a name from `unique_name`, which covers all that its machine
-code depends on. Two things with one name are then the same code.
+code depends on. Functions with equal names then have equal machine code.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ Same = TypeVar("Same")
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _PART_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 _STEP_OPTIONS = _PART_OPTIONS | {"forceinline": True}
-#: 128 bits of the hash. All of it would bring paths close to the limit on Windows.
+#: A name holds 128 bits of the hash. The whole hash would make paths too long for Windows.
 _DIGITS = 32
 
 _kernels: dict[str, _Kernel] = {}
@@ -72,7 +72,7 @@ def _compiled(function: Function, options: dict[str, Any]) -> Any:
 
 
 class _DiskCache(NullCache):
-    """Numba's cache, with separate files for each signature. A disk that fails is done without."""
+    """Numba's cache, with separate files for each signature. It never raises for a bad disk."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
