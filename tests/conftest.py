@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pdloess.engine import compiler, routes
+from pdloess.engine import compiler
+from pdloess.engine.account import account
 
 from .helpers import ROUTES, forced
 
@@ -25,9 +26,9 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def _same_start(monkeypatch):
     """Keep the routes that a test takes from depending on earlier tests, or on Numba's cache."""
-    compiler.load()
-    routes._spent.clear()
-    monkeypatch.setattr(compiler, "is_on_disk", lambda code: False)
+    monkeypatch.setattr(account, "spent", {})
+    monkeypatch.setattr(compiler, "is_imported", lambda: False)
+    monkeypatch.setattr(compiler, "availability", lambda *function: compiler.Availability.ABSENT)
 
 
 @pytest.fixture

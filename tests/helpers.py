@@ -11,14 +11,16 @@ import numpy as np
 import pytest
 
 import pdloess
-from pdloess.engine import routes
-from pdloess.engine.routes import Route
+from pdloess.engine import plan
+from pdloess.engine.plan import Model, Solver, Strategy
+from pdloess.fitting import evaluation
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
-ROUTES = ("direct", "sweep", "refit")
+#: The ways to fit one series. Each is an engine and a solver, or for "direct" NumPy's definition.
+ROUTES = ("direct", "sweep", "refit", "numpy sweep", "numpy refit")
 #: These need several series with the same x. Other calls take the sweep.
-BATCH_ROUTES = ("stack", "shared")
+BATCH_ROUTES = ("stack", "shared", "numpy shared")
 
 SPACINGS = {
     "even": lambda rng, n: np.arange(n, dtype=float),
@@ -33,21 +35,41 @@ SPACINGS = {
 @contextmanager
 def forced(route):
     """Send every call down one route, whatever its size."""
+    engine = "numpy" if route == "direct" or route.startswith("numpy") else "numba"
+    way = route.removeprefix("numpy ")
 
-    def choose(shape):
-        if route == "shared" and shape.same_weights and shape.alike > 1:
-            return Route.SHARED
-        if route == "direct" or not shape.polynomial:
-            return Route.DIRECT
-        if route == "comb" and shape.steps < np.inf:
-            return Route.COMB
-        if route == "stack" and shape.alike > 1:
-            return Route.STACK
-        return Route.REFIT if route in ("refit", "comb") else Route.SWEEP
+    def choose_solver(solve):
+        if way == "direct" or not solve.polynomial:
+            return Solver.DIRECT
+        if way == "comb" and solve.steps < np.inf:
+            return Solver.COMB
+        if way in ("refit", "comb") or not solve.may_sweep:
+            return Solver.REFIT
+        return Solver.STACK if way == "stack" and solve.alike > 1 else Solver.SWEEP
 
-    engine = "numpy" if route == "direct" else "numba"
-    with mock.patch.object(routes, "choose_route", choose), pdloess.set_options(engine=engine):
+    def choose_strategy(call, compiled):
+        if call.model is Model.SURFACE or way == "shared":
+            return usual_strategy(call, compiled)
+        return Strategy.BATCHES
+
+    usual_strategy = plan.choose_strategy
+    choices = {"choose_solver": choose_solver, "choose_strategy": choose_strategy}
+    choices["sharing_pays"] = lambda sharing: way == "shared" and sharing.series > 1
+    with mock.patch.multiple(plan, **choices), pdloess.set_options(engine=engine):
         yield
+
+
+@contextmanager
+def planned():
+    """Give a list that collects the strategy of each evaluation."""
+    strategies, strategy_for = [], evaluation.strategy_for
+
+    def record(request):
+        strategies.append(strategy_for(request))
+        return strategies[-1]
+
+    with mock.patch.object(evaluation, "strategy_for", record):
+        yield strategies
 
 
 def sample(n=80, spacing="uniform", seed=0):

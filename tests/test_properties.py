@@ -73,7 +73,7 @@ def test_long_series_and_stacks_of_them_follow_the_rules(data, settings, rng):
     x, y, weights = data
     picked = np.r_[x.argmin(), x.argmax(), rng.integers(len(x), size=2)]
     expected = reference.loess(x, y, at=x[picked], weights=weights, **settings)
-    for route, stack in (("sweep", 1), ("refit", 1), ("stack", 9), ("shared", 33)):
+    for route, stack in [*((one, 1) for one in ROUTES[1:]), *zip(BATCH_ROUTES, (9, 33, 2))]:
         with forced(route):
             result = pdloess.smooth(np.tile(y, (stack, 1)), x=x, weights=weights, **settings)
         expected.check(result[-1, picked])

@@ -10,7 +10,7 @@ import xarray as xr
 
 from ..containers.base import Container, Like, Quantity
 from ..containers.running import run
-from ..spec.options import Length, Options, read_workers
+from ..spec.options import Length, read_workers
 from ..stl import tasks
 from ..stl.grid import Placer
 from ..stl.options import Request, read_settings
@@ -66,9 +66,9 @@ class Decomposition(Generic[Like]):
         ]
         self._data, self._site, self._kind = data, data.site(), given.kind
         self._cycles = {period: grid.cycle for period, grid in grids.items()}
-        self._arrays = run(
-            task, data, Options(workers=read_workers(given.workers)), self._site, self._quantities
-        )
+        options = tasks.options_for(settings, read_workers(given.workers))
+        work = tasks.work_of(settings)
+        self._arrays = run(task, data, options, self._site, self._quantities, work=work)
         parts: list[Like] = list(map(self._site.label, zip(*self._arrays), self._quantities))
         self.trend, self.seasonal, self.residuals, self.adjusted, self.robustness_weights = parts[
             :5

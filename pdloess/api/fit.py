@@ -16,6 +16,7 @@ from ..containers.ends import as_given
 from ..containers.grids import Grid, mesh
 from ..containers.running import labelled, run, solve
 from ..fitting import smoothing
+from ..fitting.description import Work
 from ..fitting.problem import Task
 from ..inference import bands, changes, outliers, summary
 from ..inference.changes import When
@@ -69,7 +70,8 @@ class Fit(Generic[Like, Table]):
     ) -> Table:
         self._need_mean("intervals, tests or summary")
         site = self._container.site(at, weights)
-        results = run(task, self._container, self._options, site, quantities, self._states)
+        fitted = self._container, self._options
+        results = run(task, *fitted, site, quantities, self._states, work=_WITH_ERRORS)
         for arrays in results:
             for j, quantity in enumerate(quantities):
                 if quantity.role == "x":
@@ -170,7 +172,10 @@ class Fit(Generic[Like, Table]):
         """
         self._need_mean("outliers")
         task = partial(outliers.outliers, level=_level(level))
-        return self._each(task, Quantity("outliers", "other", "", bool))
+        marks = Quantity("outliers", "other", "", bool)
+        return labelled(
+            task, self._container, self._options, marks, None, self._states, _WITH_ERRORS
+        )
 
     def predict(
         self,
@@ -445,6 +450,7 @@ class Fit(Generic[Like, Table]):
         )
 
 
+_WITH_ERRORS = Work(has_errors=True)
 _MEMBERS = "fitted, residuals, predict(), interval(), change(), summary(), plot()"
 _DERIVATIVES = ("", "slope", "second derivative", "third derivative")
 

@@ -13,12 +13,12 @@ from numpy.typing import DTypeLike
 
 from ..engine import progress
 from ..engine.segments import Array
+from ..fitting.description import Call, Work, with_engine
 from ..fitting.layout import Layout, is_lazy
-from ..fitting.pooling import pose
-from ..fitting.problem import Notes, Task, attempt
+from ..fitting.problem import Notes, Task
+from ..fitting.tasks import attempt
 from ..spec.options import Options
 from ..spec.values import real_values
-from .base import Variable
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class _BlockTask:
 
     task: Task
     options: Options
+    work: Work
     layouts: list[Layout]
     #: For each array after y: which layout it completes, and as which field.
     places: list[tuple[int, str]]
@@ -44,8 +45,8 @@ class _BlockTask:
         progress.begin(False)
         # dask already runs a task on each core.
         options, notes = replace(self.options, workers=self.options.workers or 1), Notes()
-        problem = pose(real_values(_dense(y), "y"), data, options)
-        results = attempt(self.task, problem, targets[0] if targets else None, notes)
+        call = Call(real_values(_dense(y), "y"), data, *targets)
+        results = attempt(self.task, call, with_engine(options, [call], self.work), notes)
         # What x implies was said when the call was made. What y does is known only now.
         notes.from_values().report(options, lambda: None)
         return tuple(results) if len(results) > 1 else results[0]
@@ -62,14 +63,14 @@ def _lazy(array: Any) -> Any:
 
 def apply(
     task: Task,
-    variable: Variable,
+    call: Call,
     options: Options,
-    at: Layout | None,
+    work: Work,
     length: int,
     dtypes: list[DTypeLike],
 ) -> list[Array]:
     """Lazy arrays with y's cells, and then an axis of `length`."""
-    y = _lazy(variable.y)
+    y, at = _lazy(call.y), call.at
     chunks = _whole_series_chunks(y.chunks, max(length * len(dtypes), y.shape[-1]))
 
     def chunked(array: Any) -> Any:
@@ -77,7 +78,7 @@ def apply(
         return _lazy(array).rechunk((*cells, -1))
 
     layouts, places, operands = [], [], [chunked(y)]
-    for j, layout in enumerate([variable.layout, at] if at else [variable.layout]):
+    for j, layout in enumerate([call.layout, at] if at else [call.layout]):
         varying = {f: a for f, a in layout.fields().items() if a.ndim > 1 or is_lazy(a)}
         layouts.append(layout.replace(dict.fromkeys(varying)).copy())
         if layout.for_one_cell():
@@ -89,7 +90,7 @@ def apply(
     # dask's keys are a hash of the task, and the description can hold a function's address.
     options = replace(options, description="")
     results = dask.array.apply_gufunc(
-        _BlockTask(task, options, layouts, places),
+        _BlockTask(task, options, work, layouts, places),
         f"{','.join(cores)}->{','.join(['(k)'] * len(dtypes))}",
         *operands,
         output_sizes={"k": length},

@@ -120,6 +120,15 @@ class CallableKernel(NamedTuple):
 
 Kernel: TypeAlias = PolynomialKernel | CallableKernel
 
+
+def kernel_weights(kernel: PolynomialKernel, t: Value, flat: Value) -> Value:
+    """Return the kernel's weight at t = (x - x0) / h, on arrays or on compiled lanes.
+
+    In a `flat` window the kernel would leave no row any weight, so every row gets K(0) = 1.
+    """
+    return kernel(abs(t) * np.where(flat > 0.0, 0.0, 1.0))
+
+
 KERNELS: dict[str, Kernel] = {
     "tricube": PolynomialKernel(3, 3),
     "biweight": PolynomialKernel(2, 2),

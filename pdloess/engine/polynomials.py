@@ -78,3 +78,10 @@ def orthogonal_basis(
         norms.append(dot(basis[-1], moments[j + 1 :]))
         inverses.append(1.0 / norms[-1])
     return basis, norms, inverses
+
+
+def either(count: Any, a: Value, b: Value) -> Value:
+    """Return `a` if `count` is positive, and else `b`. It is an int, or a compiled `Index`."""
+    if isinstance(count, int):
+        return a if count > 0 else b
+    return count.choose(a, b)

@@ -23,9 +23,12 @@ def scaled(residuals: Value, median_size: Value) -> Value:
 
 
 def bisquare(z: Value) -> Value:
-    size = np.minimum(abs(z), 1.0)
-    root = 1.0 - size * size
-    return root * root
+    """Return ``(1 - z ** 2) ** 2``, or 0 beyond 1. Working in place spares a long series copies."""
+    weight = np.minimum(abs(z), 1.0)
+    weight *= weight
+    weight -= 1.0
+    weight *= weight
+    return weight
 
 
 def cauchy(z: Value) -> Value:

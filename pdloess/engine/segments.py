@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import scratch
-
 Array: TypeAlias = NDArray[Any]
 
 # The tuples that travel into kernels hold arrays in Python, and `lanes.Memory` while traced.
@@ -65,7 +63,7 @@ class Points:
 
     def subset(self, index: Array) -> Points:
         """The points at the ascending positions `index`."""
-        return Points(scratch.take(self.x, index), np.searchsorted(index, self.offsets))
+        return Points(self.x.take(index), np.searchsorted(index, self.offsets))
 
     def steps(self) -> Array:
         """The distance to the next point, infinite at the end of a series."""
@@ -95,7 +93,7 @@ class Points:
         """The median of each series, leaving out its `skip` smallest values."""
         low, high = (self.counts + skip - 1) // 2, (self.counts + skip) // 2
         if high.min() == high.max() and self.counts.min() == self.counts.max() > _SORTED_ROWS:
-            parted = (values if overwrite else scratch.tile(values, 1)).reshape(len(high), -1)
+            parted = (values if overwrite else values.copy()).reshape(len(high), -1)
             parted.partition(high[0], axis=1)
             below = np.where(low < high, parted[:, : high[0]].max(axis=1), parted[:, high[0]])
             return (below + parted[:, high[0]]) / 2

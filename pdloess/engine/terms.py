@@ -6,17 +6,27 @@ their weighted squared lengths. The rules below take it from there, on arrays or
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from . import scratch
 from .kernels import GaussianKernel, PolynomialKernel
 from .polynomials import Polynomial, Value, dot
 from .segments import Array, Field
 
 #: The share of its length that a column must keep once the lower terms are projected out.
 RANK_TOLERANCE = 1e-7
+
+
+class Outcome(IntEnum):
+    """What became of a series that was read in place."""
+
+    #: It has no values, so its results are NaN.
+    EMPTY = 0
+    DONE = 1
+    #: It is out of the ordinary, and its results are still to be found.
+    LEFT = 2
 
 
 class Rows(NamedTuple, Generic[Field]):
@@ -81,9 +91,9 @@ class Local(NamedTuple, Generic[Field]):
     @classmethod
     def empty(cls, count: int, degree: int, wanted: Wanted) -> Local:
         flags = (1, wanted.weight, wanted.variance, wanted.leverage, wanted.inflation)
-        polynomial = scratch.empty((degree + 1, count * wanted.polynomial))
+        polynomial = np.empty((degree + 1, count * wanted.polynomial))
         return Local._make(
-            [*(scratch.empty(count) if flag else np.empty(0) for flag in flags), polynomial]
+            [*(np.empty(count) if flag else np.empty(0) for flag in flags), polynomial]
         )
 
     def put(self: Local[Any], index: Array, other: Local) -> None:

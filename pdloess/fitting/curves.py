@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import scratch, threads
+from ..engine import threads
 from ..engine.caching import cached
 from ..engine.kernels import EDGE
 from ..engine.line.windows import Nearest, Radius, Windows, locate
@@ -16,7 +16,7 @@ from ..engine.robustness import MOST_REJECTED
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
 from ..spec.options import DEFAULT_ROUNDS, Auto
-from .gaps import find_bridges, in_long_gaps
+from .gaps import Bridges, find_bridges, in_long_gaps
 from .layout import Slots
 from .notes import Notes
 from .problem import CHUNK, Batch
@@ -38,6 +38,10 @@ class Placed(NamedTuple):
     distance: Array
     #: The series of the targets that are blank for lying outside.
     unreached: Array
+
+    def moved(self, places: Array) -> Placed:
+        """Return the same for results in which target i lies at ``places[i]``."""
+        return self._replace(blank=places[self.blank], outside=places[self.outside])
 
 
 class Curves:
@@ -129,7 +133,7 @@ class Curves:
             if len(outside):
                 series = targets.offsets.searchsorted(outside, "right") - 1
                 targets = Points(
-                    np.clip(x, first, np.inf if causal else last, out=scratch.like(x)),
+                    np.clip(x, first, np.inf if causal else last),
                     targets.offsets,
                 )
         windows = self.regression.windows if targets is rows else self.smoother.windows(targets)
@@ -198,25 +202,53 @@ class Curves:
         self, placed: Placed, deriv: int = 0, variance: Array | bool = False
     ) -> list[Array]:
         """The curve or a derivative. With the rows' `variance`, or True for 1, also its stderr."""
-        windows = placed.windows
-        results = self._fit(windows, deriv, variance)
+        results = self._fit(placed.windows, deriv, variance)
+        self.complete(results, placed, self.bridges(placed.windows, deriv), deriv, variance)
+        return results
 
-        def bridge(part: slice) -> None:
-            own = [result[part] for result in results]
+    def bridges(self, windows: Windows, deriv: int) -> list[Bridges]:
+        """Return the bridges over the gaps that hold targets, in a few sets."""
+        found = []
+
+        def find(part: slice) -> None:
             bridges = find_bridges(self.regression, windows.take(part), reuse=deriv == 0)
             if bridges is not None:
-                ends = bridges.ends
-                at_ends = own if ends is None else self._fit(ends, bridges.order(deriv), variance)
-                for result, line, values in zip(own, (bridges.values, bridges.stderr), at_ends):
-                    result[bridges.targets] = line(values, deriv)
+                found.append(bridges.moved(np.arange(part.start, part.stop)))
 
         if not windows.on_row.all():
-            threads.run(bridge, _parts(windows), self.options.workers)
+            threads.run(find, _parts(windows), self.options.workers)
+        return found
+
+    def complete(
+        self,
+        results: list[Array],
+        placed: Placed,
+        bridges: list[Bridges],
+        deriv: int,
+        variance: Array | bool = False,
+    ) -> None:
+        """Turn local fits into the curve, in place: bridge gaps, extrapolate, and blank.
+
+        The results are the values and any standard errors, with the targets on their last axis.
+        """
+
+        def bridge(some: Bridges) -> None:
+            ends = some.ends
+            at_ends = results if ends is None else self._fit(ends, some.order(deriv), variance)
+            some.fill(results, at_ends, deriv)
+
+        if bridges:
+            threads.run(bridge, bridges, self.options.workers)
         if len(placed.outside):
             self._extrapolate(placed, deriv, variance, results)
-        for result in results if len(placed.blank) else ():
-            result[placed.blank] = np.nan
-        return results
+        if len(placed.blank):
+            for result in results:
+                result[..., placed.blank] = np.nan
+
+    @cached
+    def end_windows(self) -> list[Windows]:
+        """The windows at each series' first row, and those at its last."""
+        return [self.smoother.windows(self.rows.one_each(end)) for end in self.rows.ends()]
 
     def _fit(self, windows: Windows, deriv: int, variance: Array | bool) -> list[Array]:
         wanted = Wanted(deriv, variance=variance is not False)
@@ -240,16 +272,15 @@ class Curves:
         """Turn the results at the ends into those of a level, or of a line, beyond them."""
         if deriv > self._continues_slope:
             for result in results:
-                result[placed.outside] = 0.0
+                result[..., placed.outside] = 0.0
         if deriv or not self._continues_slope:
             return
-        for end, side in zip(self.rows.ends(), (placed.distance < 0, placed.distance > 0)):
+        for windows, side in zip(self.end_windows, (placed.distance < 0, placed.distance > 0)):
             targets, series = placed.outside[side], placed.series[side]
-            windows = self.smoother.windows(self.rows.one_each(end))
             # A dropped slope counts as level. In units of h, no square can overflow.
             slope, *stderr = (np.nan_to_num(a) * windows.h for a in self._fit(windows, 1, variance))
             reach = placed.distance[side] / windows.h[series]
-            results[0][targets] += reach * slope[series]
+            results[0][..., targets] += reach * slope[..., series]
             if stderr:
                 level, tilt = (self.local_shares(windows, d, windows.h**d) for d in (0, 1))
                 cross = self.rows.sum(level * tilt * variance)[series]

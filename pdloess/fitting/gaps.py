@@ -75,6 +75,19 @@ class Bridges(NamedTuple):
         """The derivative to fit at the ends."""
         return deriv if self.right is None else 0
 
+    def moved(self, places: Array) -> Bridges:
+        """Return the same bridges for results in which target i lies at ``places[i]``."""
+        moved = self._replace(targets=places[self.targets])
+        if self.ends is not None:
+            return moved
+        right = None if self.right is None else places[self.right]
+        return moved._replace(left=places[self.left], right=right)
+
+    def fill(self, results: list[Array], at_ends: list[Array], deriv: int) -> None:
+        """Write the lines into the results: the values, and then any standard errors."""
+        for result, line, ends in zip(results, (self.values, self.stderr), at_ends):
+            result[..., self.targets] = line(ends, deriv)
+
     def values(self, at_ends: Array, deriv: int) -> Array:
         """The line or its derivative. The ends are on the last axis."""
         left = at_ends.take(self.left, axis=-1)
@@ -186,13 +199,14 @@ def _swings(regression: Regression, gaps: Gaps) -> Array:
     peak[undecided] = np.maximum(peak[undecided], np.maximum(inflation[::2], inflation[1::2]))
     swings = np.isinf(peak) | (peak > limit)
 
-    undecided = np.flatnonzero(~swings)
-    for distance in _blind_spots(regression.smoother, gaps.row[undecided]):
-        inside = (distance > 0) & (distance < length[undecided])
-        some = undecided[inside]
-        if len(some):
-            inflation = _probe(regression, gaps.row[some], distance[inside], allow_one_side=True)[0]
-            peak[some] = np.maximum(peak[some], inflation)
+    # The quarter points of these gaps see both ends, so any blind spots lie further out, in order.
+    rest = np.flatnonzero(~swings)
+    distances = np.column_stack(_blind_spots(regression.smoother, gaps.row[rest]))
+    inside = (distances > 0) & (distances < length[rest, None])
+    owners = rest[np.nonzero(inside)[0]]
+    if len(owners):
+        inflation = _probe(regression, gaps.row[owners], distances[inside], allow_one_side=True)[0]
+        np.maximum.at(peak, owners, inflation)
     swings |= np.isinf(peak)
 
     doubtful = np.flatnonzero(~swings & (peak > END_INFLATION[degree]))
@@ -232,6 +246,11 @@ def _blind_spots(smoother: Smoother, before: Array) -> tuple[Array, Array]:
 
 def _ties(rows: Points, before: Array) -> tuple[Array, Array]:
     """Return how many rows share the x at the left end of each gap, and at the right end."""
+    x = rows.x
+    has_left_tie = (before > 0) & (x[before - 1] == x[before])
+    has_right_tie = (before + 2 < len(x)) & (x.take(before + 2, mode="clip") == x[before + 1])
+    if not (has_left_tie | has_right_tie).any():  # the usual case needs no pass over all rows
+        return np.ones(len(before), int), np.ones(len(before), int)
     last_of_runs = np.flatnonzero(rows.steps())
     sizes = np.diff(last_of_runs, prepend=-1)
     run = last_of_runs.searchsorted(before)

@@ -1,18 +1,15 @@
 """Regression on the harmonics X of some cycles, without storing X.
 
-For each cycle in turn, its columns are cos(a), sin(a), cos(2 a), sin(2 a), ... Each follows from
-those before it by Chebyshev's recurrence.
+X has the columns of `engine.harmonics` for each cycle in turn.
 """
 
 from __future__ import annotations
 
-from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from ..engine.polynomials import Value, dot
-from ..engine.rowwise import Each, Row, Total, rowwise
+from ..engine import harmonics
 from ..engine.segments import Array, Points, repeats
 
 HARMONICS = 6
@@ -22,9 +19,10 @@ _LEAST_SEEN = 0.02
 
 
 class Harmonics:
-    def __init__(self, points: Points, angles: list[Array], most: Array) -> None:
+    def __init__(self, points: Points, angles: list[Array], most: Array, compiled: bool) -> None:
         """Each series gets the first `most` harmonics of each cycle."""
         self.points, self.tangents = points, [np.tan(angle / 2) for angle in angles]
+        self.compiled = compiled
         self.used = np.tile(np.arange(_COLUMNS) // 2 < most[:, None], len(angles))
 
     def prepare(self, weight: Array | None) -> Array:
@@ -38,14 +36,15 @@ class Harmonics:
         total = (points.counts if weight is None else points.sum(weight))[:, None] + 1e-300
         gram, means = np.empty((len(total), size, size)), np.empty((len(total), size))
         blocks = [slice(start, start + _COLUMNS) for start in range(0, size, _COLUMNS)]
+        weight = np.ones(1) if weight is None else weight
         for block, tangent in zip(blocks, tangents):
-            sums = np.column_stack(_double_sums(points, tangent, weight)) / total
+            sums = harmonics.sums(points, tangent, weight, 2 * _COLUMNS, self.compiled) / total
             gram[:, block, block], means[:, block] = _products(sums), sums[:, :_COLUMNS]
         for (block, tangent), (other, theirs) in combinations(zip(blocks, tangents), 2):
             for j, unit in enumerate(np.eye(_COLUMNS), block.start):
-                column = _added(points, 0.0, tangent, *unit)
-                column *= 1.0 if weight is None else weight
-                gram[:, j, other] = np.column_stack(_sums(points, theirs, column)) / total
+                coefficients = np.tile(unit, (len(total), 1))
+                column = harmonics.combination(points, tangent, coefficients, self.compiled)
+                gram[:, j, other] = self._sums(points, theirs, column * weight) / total
                 gram[:, other, j] = gram[:, j, other]
 
         gram -= means[:, None] * means[..., None]
@@ -58,42 +57,17 @@ class Harmonics:
 
     def regress(self, weighted: Array) -> Array:
         """Each series' coefficients, given its values times their weights."""
-        sums = np.column_stack([s for t in self.tangents for s in _sums(self.points, t, weighted)])
+        sums = np.hstack([self._sums(self.points, tangent, weighted) for tangent in self.tangents])
         sums -= self.means * self.points.sum(weighted)[:, None]
         return (self.inverse @ (sums * self.used / self.total)[..., None])[..., 0]
 
-    def added(self, values: Array, coefficients: Array) -> Array:
-        """`values` plus X times the coefficients."""
-        for tangent, own in zip(
-            self.tangents, coefficients.T.reshape(len(self.tangents), _COLUMNS, -1)
-        ):
-            values = _added(self.points, values, tangent, *own)
-        return values
+    def add(self, coefficients: Array, values: Array) -> None:
+        """Add X times each series' coefficients to `values`, in place."""
+        for tangent, own in zip(self.tangents, np.hsplit(coefficients, len(self.tangents))):
+            values += harmonics.combination(self.points, tangent, own, self.compiled)
 
-
-def _columns(tangent: Value, count: int) -> list[Value]:
-    """From tan(a / 2), which is one slow function in place of two."""
-    scale = 2.0 / (1.0 + tangent * tangent)
-    columns = [1.0, 0.0, scale - 1.0, scale * tangent]
-    twice = 2.0 * columns[2]
-    while len(columns) < count + 2:
-        columns.append(twice * columns[-2] - columns[-4])
-    return columns[2:]
-
-
-@partial(rowwise, times=_COLUMNS)
-def _sums(tangent: Row, values: Row) -> tuple[Total, ...]:
-    return tuple(column * values for column in _columns(tangent, _COLUMNS))
-
-
-@partial(rowwise, times=2 * _COLUMNS)
-def _double_sums(tangent: Row, values: Row) -> tuple[Total, ...]:
-    return tuple(column * values for column in _columns(tangent, 2 * _COLUMNS))
-
-
-@partial(rowwise, times=_COLUMNS)
-def _added(values: Row, tangent: Row, *coefficients: Each) -> Row:
-    return values + dot(coefficients, _columns(tangent, _COLUMNS))
+    def _sums(self, points: Points, tangent: Array, values: Array) -> Array:
+        return harmonics.sums(points, tangent, values, _COLUMNS, self.compiled)
 
 
 def _products(means: Array) -> Array:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine import copies, scratch
 from ..engine.caching import cached
 from ..engine.segments import Array, Points, offsets_of
 from ..spec.axis import Ticks
@@ -34,11 +33,7 @@ class Chunk(NamedTuple):
         return (*np.unravel_index(cells, self.shape), along)
 
     def take(self, array: Array, along: Array | slice) -> Array:
-        if not copies.in_strips(array, self.cells, along):
-            return array[self.selector(along)]
-        from ..engine.line import moves
-
-        return moves.gather(array, self.cells, np.r_[along])
+        return array[self.selector(along)]
 
     def get(self, per_series: Array) -> Array:
         return per_series[self.selector(self.groups)].ravel()
@@ -46,12 +41,7 @@ class Chunk(NamedTuple):
     def put(self, out: Array, values: Array, along: Array | slice | None = None) -> None:
         """Store one value for each series, or for each of the positions `along`."""
         table = values if len(self.cells) == 1 else values.reshape(len(self.cells), -1)
-        if along is not None and table.size and copies.in_strips(out, self.cells, along):
-            from ..engine.line import moves
-
-            moves.scatter(out, self.cells, np.r_[along], np.asarray(table, np.float64))
-        else:
-            out[self.selector(self.groups if along is None else along)] = table
+        out[self.selector(self.groups if along is None else along)] = table
 
 
 def is_lazy(*arrays: object) -> bool:
@@ -195,6 +185,7 @@ class Slots:
         offsets = offsets[chunk.groups.start : chunk.groups.stop + 1]
         run, sizes = slice(offsets[0], offsets[-1]), offsets[1:] - offsets[:-1]
         self._along = run if order is None else order[run]
+        self._count = int(sizes.sum()) * len(chunk.cells)
         self._within: Array | None = None
         self.has_x: Array | None = None
         #: The slots that `where` has kept.
@@ -230,7 +221,7 @@ class Slots:
 
     def _tile(self, values: Array) -> Array:
         cells = len(self.chunk.cells)
-        return values if cells == 1 else scratch.tile(values, cells)
+        return values if cells == 1 else np.tile(values, cells)
 
     def take(self, array: Array, dtype: DTypeLike = np.float64) -> Array:
         if array.ndim == 1:
@@ -238,10 +229,7 @@ class Slots:
         else:
             array = np.broadcast_to(array, (*self.chunk.shape, array.shape[-1]))
             flat = self.chunk.take(array, self._along)
-        if flat.dtype != dtype or not flat.flags.c_contiguous:
-            flat, gathered = scratch.empty(flat.shape, dtype), flat
-            flat[...] = gathered
-        flat = flat.ravel()
+        flat = np.ascontiguousarray(flat, dtype).ravel()
         return self.pick(flat if self._within is None else flat[self._within])
 
     def positions(self) -> Array:
@@ -258,9 +246,10 @@ class Slots:
             if other is not None:
                 mask = other if mask is None else mask & other
         if mask is not None and not mask.all():
-            narrow._kept = mask
+            # Positions are quicker than a mask, whose branches the processor cannot foresee.
+            narrow._kept = np.flatnonzero(mask)
             counts = points.count(mask) if counts is None else counts * live
-            points = Points.from_counts(copies.compress(points.x, mask), counts)
+            points = Points.from_counts(points.x.take(narrow._kept), counts)
         narrow.points = points if live.all() else Points.from_counts(points.x, points.counts[live])
         if self._predictors:
             narrow.points = copy.copy(narrow.points)
@@ -269,11 +258,15 @@ class Slots:
 
     def pick(self, per_slot: Array) -> Array:
         """Values for all slots as values for those that are kept."""
-        return per_slot if self._kept is None else copies.compress(per_slot, self._kept)
+        return per_slot if self._kept is None else per_slot.take(self._kept)
 
     def pad(self, values: Array) -> Array:
         """The reverse of `pick`, with NaN in the slots that were not kept."""
-        return values if self._kept is None else copies.expand(values, self._kept)
+        if self._kept is None:
+            return values
+        padded = np.full(self._count, np.nan)
+        padded[self._kept] = values
+        return padded
 
     def put(self, out: Array, values: Array) -> None:
         values = self.pad(values)
@@ -296,13 +289,16 @@ def _floats(ticks: Ticks, points: Points, origin: Array) -> Array:
 
 def _sort_codes(codes: Array, offsets: Array) -> Array | None:
     """The stable order of `codes`, or None if they are in order."""
-    return None if (codes[1:] >= codes[:-1]).all() else copies.stable_order(codes, offsets)
+    if (codes[1:] >= codes[:-1]).all():
+        return None
+    # NumPy sorts integers of up to 16 bits by radix, which is several times quicker.
+    return codes.astype(np.min_scalar_type(len(offsets))).argsort(kind="stable")
 
 
 def _sort(x: Array, codes: Array | None, offsets: Array) -> tuple[Array | None, Array]:
     """The order by code and then x, or None if there is no need, and x in that order."""
     order = None if codes is None else _sort_codes(codes, offsets)
-    grouped = x if order is None else scratch.take(x, order)
+    grouped = x if order is None else x.take(order)
     ascending = np.empty(len(x) + 1, bool)
     np.greater_equal(grouped[1:], grouped[:-1], out=ascending[1:-1])
     ascending[offsets] = True

@@ -45,6 +45,12 @@ class Notes:
             persistent=self.persistent,
         )
 
+    def add_from_x(self, other: Notes) -> None:
+        """Take over what `other` has noticed about windows and targets."""
+        self.repeating |= other.repeating
+        self.asked |= other.asked
+        self.inside |= other.inside
+
     def report(
         self,
         options: Options,

@@ -13,7 +13,7 @@ from ..spec.axis import Ticks
 from ..spec.options import Options
 from . import smoothing
 from .layout import Layout
-from .problem import Batch, Notes, Problem, State, attempt
+from .problem import Batch, Notes, Problem, State
 from .steps import usual_step
 
 
@@ -39,7 +39,7 @@ def _running_mean(y: Array, layout: Layout, options: Options) -> Array:
     # Rows count alike, unless their weight leaves them out. The product keeps NaN.
     counted = None if layout.weights is None else 0.0 * layout.weights + (layout.weights > 0)
     problem = Problem(y, Layout(x, weights=counted), mean)
-    return attempt(smoothing.predict, problem, None, Notes())[0]
+    return smoothing.predict(problem, None, Notes())[0]
 
 
 def _count_steps(x: Ticks) -> Array:

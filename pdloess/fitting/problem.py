@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias, TypeVar
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine import scratch, threads
+from ..engine import threads
 from ..engine.caching import cached
-from ..engine.compiler import CompilerError, allowed, failures
 from ..engine.families import Family
 from ..engine.line.windows import MAX_ROWS
-from ..engine.routes import Method, Route, worth_compiling
+from ..engine.method import Method
+from ..engine.plan import Description
 from ..engine.segments import Array, Points, even_slices, runs
 from ..spec.axis import Ticks
-from ..spec.checks import warn
-from ..spec.options import Auto, Options
+from ..spec.options import Options
 from . import scaling
+from .description import Call, Work, describe
 from .layout import Chunk, Layout, Slots
 from .notes import Notes
 
@@ -70,34 +71,17 @@ class Problem:
         if options.family:
             self.y = self.observed = _within_range(y, options.family)
 
-    @cached
+    @property
     def method(self) -> Method:
-        options, longest = self.options, self.sizes.max(initial=0)
-        fits = 1 + options.rounds + 6 * bool(options.seasons) + 4 * isinstance(options.window, Auto)
-        fits *= 10 if options.metric else 1
-        fits += 16 * bool(options.family)
-        rows = (
-            10**6
-            if options.quantile
-            else ((int(longest) if options.metric else options.most_rows(int(longest))) + 50) * fits
-        )
+        """What is fitted in each window. It is compiled once the engine is settled as "numba"."""
+        options = self.options
+        compiled, trailing = options.engine == "numba", not options.center
         return Method(
-            options.kernel,
-            options.degree,
-            compiled=worth_compiling(
-                options.engine, self.y.size, rows, options.kernel, options.degree
-            ),
-            workers=options.workers,
-            trailing=not options.center,
-            period=options.period,
+            options.kernel, options.degree, compiled, options.workers, trailing, options.period
         )
 
-    @property
-    def is_one_long_series(self) -> bool:
-        """Whether one batch's slots are all of y, in its order and dtype."""
-        single = self.cell_count == len(self.sizes) == 1 and self.y.size > CHUNK
-        plain = self.layout.shared and not self.layout.predictors and self.y.dtype == np.float64
-        return single and plain and self.layout.sorted.order is None
+    def describe(self, at: Layout | None, work: Work) -> Description:
+        return describe(Call(self.y, self.layout, at), self.options, work)
 
     def new(self, layout: Layout | None = None) -> Array:
         """An array for one result at each row, or at each position of `layout`."""
@@ -106,24 +90,12 @@ class Problem:
     def new_per_series(self, fill: object = np.nan, dtype: DTypeLike = np.float64) -> Array:
         return np.full((*self.cells, self.layout.groups), fill, dtype)
 
-    def may_share(self, method: Method, cells: int) -> bool:
-        """Whether so many complete cells are quicker with one solve, as far as sizes can tell."""
-        same = self.layout.shared and (self.weights is None or self.weights.ndim == 1)
-        return method.route(self.layout.length, 0, alike=cells, same_weights=same) is Route.SHARED
-
     @cached
     def template(self) -> Batch:
-        """All groups of one cell with no missing y."""
-        single = Problem(np.zeros(self.layout.length), self.layout, self.options)
-        single.method = self.method
+        """All groups of one cell with no missing y. It serves to find windows, so is not robust."""
+        options = replace(self.options, rounds=0)
+        single = Problem(np.zeros(self.layout.length), self.layout, options)
         return Batch(single, Chunk(np.zeros(1, np.int64), slice(0, self.layout.groups), ()))
-
-    @cached
-    def present(self) -> Array:
-        """In a sample of the cells, the share of the `template`'s rows that have a value."""
-        cells = np.unravel_index(np.linspace(0, self.cell_count - 1, 31).astype(int), self.cells)
-        seen = np.isfinite(self.y[cells])[:, self.template.fitted.positions()]
-        return np.count_nonzero(seen, axis=1) / max(seen.shape[1], 1)
 
     def for_each(
         self,
@@ -187,30 +159,6 @@ def _within_range(y: Array, family: Family) -> Array:
 
 #: Computes one array for each of some quantities, at a layout's positions or else the data's.
 Task: TypeAlias = Callable[[Problem, Layout | None, Notes], list[Array]]
-Result = TypeVar("Result")
-
-
-def attempt(
-    task: Callable[[Problem, Layout | None, Notes], Result],
-    problem: Problem,
-    at: Layout | None,
-    notes: Notes,
-) -> Result:
-    """Run a task, in NumPy if Numba turns out not to work."""
-    before = allowed.set(problem.options.engine != "numpy")
-    try:
-        return task(problem, at, notes)
-    except CompilerError as error:
-        failures.append(str(error))
-        warn(
-            f"Numba failed, so fits run in NumPy, which is slow for wide windows. Reinstall or "
-            f"change the version of Numba. The error was {str(error)[:300]}"
-        )
-        vars(problem).pop("method", None)
-        return task(problem, at, notes)
-    finally:
-        allowed.reset(before)
-        scratch.trim()
 
 
 class Batch:

@@ -10,14 +10,15 @@ from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Window, Windows
 from ..engine.robustness import FEW_ROUNDS, LEAST_KEPT, TINY, bisquare, cauchy, scaled
-from ..engine.rowwise import Each, Row, rowwise
-from ..engine.segments import Array, Points, offsets_of, ranges
+from ..engine.segments import Array, Points, offsets_of, ranges, slices
 from ..engine.surface.smoother import SurfaceSmoother
 from ..engine.terms import Local, Wanted
-from .problem import CHUNK, Batch
+from .problem import Batch
 
 #: Rounds stop once no weight moves by more than this, or after `MAX_ROUNDS` if they never settle.
 SETTLED, MAX_ROUNDS = 1e-10, 200
+#: A formula of several steps is applied to this many rows at a time, which stay in the cache.
+_CACHED_ROWS = 2**14
 
 
 class Regression:
@@ -42,12 +43,13 @@ class Regression:
             fitted = self._own_fit()
             if not self.smoother.method.polynomial:  # even a row's own window may have no weight
                 np.copyto(fitted, self.y, where=np.isnan(fitted))
-            s = scale(_sizes(rows, self.y, fitted))
+            residuals = np.subtract(self.y, fitted, out=fitted)
+            s = scale(np.abs(residuals))
             settled = np.isinf(s)
             if settled.all():
                 break
-            z = _scaled(rows, self.y, fitted, s)
-            del fitted
+            z = np.multiply(residuals, rows.each(scaled(1.0, s)), out=residuals)
+            del fitted, residuals
             if settled.any() and self.z is not None:
                 np.copyto(z, self.z, where=rows.each(settled))
             previous, self.z = self.z if done >= FEW_ROUNDS else None, z
@@ -58,9 +60,6 @@ class Regression:
         local = self.fit(self.windows, Wanted(weight=self.z is None))
         if self.z is None:
             self._least_weight = np.multiply(local.weight, LEAST_KEPT, out=local.weight)
-            # In a long series memory counts for more than the time that converting takes.
-            if len(self.y) > CHUNK and self.prior is None and self.smoother.method.polynomial:
-                self._least_weight = self._least_weight.astype(np.float32)
         return local.value
 
     def fit(self, windows: Windows, wanted: Wanted, variance: Array | None = None) -> Local:
@@ -80,7 +79,7 @@ class Regression:
         if self.z is None:
             return under(self.prior, slice(None), wanted)
         local = under(
-            _weights(self.smoother.rows, self.z, self.prior),
+            self._robust_weights(self.z),
             slice(None),
             wanted._replace(weight=True),
         )
@@ -105,7 +104,7 @@ class Regression:
         """The share of each of a window's rows in its estimate, for all windows end to end."""
         if self.z is None:
             return self.smoother.shares(windows, self.prior, deriv)
-        weight = _weights(self.smoother.rows, self.z, self.prior)
+        weight = self._robust_weights(self.z)
         shares = self.smoother.shares(windows, weight, deriv)
         thin = self._thin(windows, self._total(windows, weight))
         widths = windows.hi - windows.lo
@@ -113,6 +112,13 @@ class Regression:
             windows.take(thin), self._times_prior(cauchy(self.z)), deriv
         )
         return shares
+
+    def _robust_weights(self, z: Array) -> Array:
+        """Return the robustness weights times the prior ones."""
+        weights = np.empty(len(z))
+        for part in slices(len(z), _CACHED_ROWS):
+            weights[part] = bisquare(z[part])
+        return self._times_prior(weights)
 
     def _times_prior(self, weights: Array) -> Array:
         if self.prior is not None:
@@ -127,21 +133,6 @@ class Regression:
         if least is None or windows is not self.windows:
             least = self._total(windows, self.prior) * LEAST_KEPT
         return np.flatnonzero(kept < least)
-
-
-@rowwise
-def _sizes(y: Row, fitted: Row) -> Row:
-    return abs(y - fitted)
-
-
-@rowwise
-def _scaled(y: Row, fitted: Row, s: Each) -> Row:
-    return scaled(y - fitted, s)
-
-
-@rowwise
-def _weights(z: Row, prior: Row) -> Row:
-    return bisquare(z) * prior
 
 
 def smoother_for(batch: Batch, window: Window) -> Smoother:

@@ -13,11 +13,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine import scratch
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Radius, Window
 from ..engine.robustness import bisquare, cauchy
-from ..engine.rowwise import Row, rowwise
 from ..engine.segments import Array
 from ..engine.terms import Wanted
 from .harmonics import HARMONICS, Harmonics
@@ -41,7 +39,7 @@ class Season:
         angles = [self.slots.take(phase) * (2 * np.pi / period) for phase, period in phases]
         # A short series keeps at least half of its degrees of freedom.
         most = np.minimum(batch.rows.counts // (4 * len(periods)), HARMONICS)
-        self.harmonics = Harmonics(points, angles, most)
+        self.harmonics = Harmonics(points, angles, most, batch.problem.method.compiled)
         self.values = np.zeros(len(points.x))
         #: How many parameters each series' term has.
         self.parameters = np.zeros(len(batch.rows.counts))
@@ -83,9 +81,13 @@ class Season:
                 curve = regression.fit(regression.windows, Wanted()).value
             else:  # a constant is curve enough to start from
                 curve = rows.each(batch.y[rows.starts])
-            residuals = self._at_slots(_weighted_residuals(rows, rest, curve, weight))
-            coefficients = self.harmonics.regress(residuals) * active[:, None]
-            self.values = self.harmonics.added(self.values, coefficients)
+            residuals = rest - curve
+            if weight is not None:
+                residuals *= weight
+            # A callable kernel can leave a window without weight, and so without a curve.
+            np.copyto(residuals, 0.0, where=~np.isfinite(curve))
+            coefficients = self.harmonics.regress(self._at_slots(residuals)) * active[:, None]
+            self.harmonics.add(coefficients, self.values)
             rest, before, moved = self._without_term(), moved, np.abs(coefficients).sum(axis=1)
             # Steps shrink by a steady ratio, so the next one can be foretold.
             ratio = np.minimum(moved / np.maximum(before, 1e-300), 1) if turn > 1 else 1.0
@@ -95,8 +97,7 @@ class Season:
         return rest
 
     def _without_term(self) -> Array:
-        y = self.batch.y
-        return np.subtract(y, self.values[self.fitted], out=scratch.like(y))
+        return self.batch.y - self.values[self.fitted]
 
     def _at_slots(self, values: Array | float) -> Array:
         if isinstance(self.fitted, slice):
@@ -104,9 +105,3 @@ class Season:
         padded = np.zeros(len(self.values))
         padded[self.fitted] = values
         return padded
-
-
-@rowwise
-def _weighted_residuals(y: Row, curve: Row, weight: Row) -> Row:
-    """0 where a callable kernel has left a window without weight."""
-    return np.where(abs(curve) < np.inf, (y - curve) * weight, 0.0)

@@ -1,148 +1,158 @@
-"""Short cuts for linear fits, in which many series, or pieces of one, share their windows."""
+"""The strategies for cells that share their windows: `Strategy.SHARED` and `Strategy.MASKED`.
+
+Both find the windows of one complete cell, the template, and then read all cells in place. They
+know only the usual case, and leave any other cell to the batches, which so have the only word on
+rare cases.
+"""
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from ..engine import threads
+from ..engine.line.matrix import MatrixSmoother
+from ..engine.line.smoother import Operator
 from ..engine.line.windows import Radius, Windows
-from ..engine.segments import Array, slices
-from ..spec.axis import Ticks
-from ..spec.options import Count
+from ..engine.segments import Array
+from ..engine.terms import Outcome, Wanted
 from .curves import Curves
-from .gaps import find_bridges
-from .layout import Layout
-from .problem import Notes, Problem
+from .ending import Request, finish
+from .layout import Slots
+from .notes import Notes
+from .slabs import slabs
 
-if TYPE_CHECKING:
-    from ..engine.line.shared import SharedSmoother
+#: Takes y, the array for its local fits, and that for z if it is kept. Returns each cell's
+#: `Outcome`.
+LocalFits: TypeAlias = Callable[[Array, Array, Array | None], Array]
 
-#: Folding pays from this many rows on, in this many segments of at least four margins.
-FOLD_ROWS, _SEGMENTS = 2**16, 64
-
-
-class Wish(NamedTuple):
-    """A derivative times a factor, or y less the curve."""
-
-    deriv: int
-    factor: float
-    subtract: bool
+#: The values in one job for a thread.
+_SLAB_VALUES = 2**20
+#: A masked series is left if it has under this fraction of its rows, or if a typical window has
+#: under this many rows for each term. Either may call for a warning.
+_LEAST_PRESENT, _LEAST_ROWS_PER_TERM = 0.5, 4
 
 
-def share(
-    problem: Problem,
-    at: Layout | None,
-    notes: Notes,
-    wish: Wish,
-    out: Array,
-) -> Array | None:
-    """Fill `out` for the complete and the empty cells at once, and return the other cells."""
-    options, own, (deriv, factor, subtract) = problem.options, at is None, wish
-    if not (
-        options.is_linear
-        and (at is None or at.shared)
-        and problem.may_share(problem.method, problem.cell_count)
-    ):
-        return None
-    if np.mean(problem.present == 1) <= 0.1 and np.mean(problem.present == 0) <= 0.6:
-        return None
-    template = problem.template
-    rows = template.fitted.positions()
-    targets = template.targets(at)
+class _SharedCurves(Curves):
+    """The template's curves, whose local fits are those of the complete cells `y`."""
+
+    y: Array
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.problem.template)
+        self.series, self.positions = request.problem.cell_count, self.batch.fitted.positions()
+        self._operators: dict[tuple[int, int], tuple[Windows, Operator]] = {}
+
+    def on(self, y: Array) -> _SharedCurves:
+        other = copy.copy(self)
+        other.y = y
+        return other
+
+    def operator(self, windows: Windows, deriv: int) -> Operator | None:
+        """Return the curve or its derivative as a function of y, unless sharing it does not pay."""
+        prior = self.batch.prior
+        return self.smoother.share(windows, prior, self.series, deriv, math.factorial(deriv))
+
+    def _fit(self, windows: Windows, deriv: int, variance: Array | bool) -> list[Array]:
+        """Return the local fits at the ends of gaps or of series, as (cells..., windows)."""
+        key = id(windows), deriv
+        if key not in self._operators:
+            operator = self.operator(windows, deriv) or MatrixSmoother(
+                self.smoother, windows, self.batch.prior, deriv, math.factorial(deriv)
+            )
+            self._operators[key] = windows, operator  # holding the windows keeps their id unique
+        out = np.empty((*self.y.shape[:-1], len(windows.x0)))
+        self._operators[key][1].apply(self.y, self.positions, out, np.arange(out.shape[-1]))
+        return [out]
+
+
+def run(request: Request, masked: bool) -> Array | None:
+    """Fill `request.out` for the usual cells. Return the others' flat indices, or None for all."""
+    problem, at, deriv = request.problem, request.at, request.deriv
+    targets = problem.template.targets(at)
     if not len(targets.points.x):
         return None
-    curves, seen = Curves(template), Notes()
-    placed = curves.place(targets.points, own, seen)
-    if len(placed.outside) and (deriv or options.extrapolate == "linear"):
-        return None
-
-    def plan(windows: Windows, order: int) -> SharedSmoother | None:
-        scale = factor * math.factorial(order)
-        return curves.smoother.share(windows, template.prior, problem.cell_count, order, scale)
-
-    bridges = find_bridges(curves.regression, placed.windows)
-    shared = plan(placed.windows, deriv)
-    ends = plan(bridges.ends, bridges.order(deriv)) if bridges and bridges.ends else None
-    if shared is None or (bridges and ends is None):
-        return None
+    curves, notes = _SharedCurves(request), Notes()
+    placed = curves.place(targets.points, at is None, notes)
     places = targets.positions()
-    finite = shared.apply(problem.y, rows, out, places, subtract).ravel()
-    if bridges and ends:
-        at_ends = np.empty((*problem.cells, len(ends.widths)))
-        ends.apply(problem.y, rows, at_ends, np.arange(len(ends.widths)))
-        line, bridged = bridges.values(at_ends, deriv), places[bridges.targets]
-        out[..., bridged] = problem.y[..., bridged] - line if subtract else line
-
-    out[..., places[placed.blank]] = np.nan
-    out[..., np.setdiff1d(np.arange(out.shape[-1]), places, assume_unique=True)] = np.nan
-    if own and (subtract or not options.fill):
-        weightless = np.setdiff1d(places, rows, assume_unique=True)
-        has_y = np.isfinite(problem.y[..., weightless])
-        out[..., weightless] = np.where(has_y, out[..., weightless], np.nan)
-    if (finite == 1).any():
-        notes.repeating |= seen.repeating
-        notes.asked, notes.inside = notes.asked or seen.asked, notes.inside or seen.inside
-    return np.flatnonzero((finite > 0) & (finite < 1))
-
-
-def fold(problem: Problem, wish: Wish, evaluate: Callable[[Problem], Array]) -> Array | None:
-    """The result, if the series are long, complete and evenly spaced.
-
-    Away from the ends all windows are then alike, so overlapping segments can share one solve as
-    the cells of a cube do. `evaluate` does the ends.
-    """
-    y, layout, options, n = problem.y, problem.layout, problem.options, problem.layout.length
-    if n < FOLD_ROWS or not (options.is_linear and layout.shared and problem.method.compiled):
-        return None
-    if layout.codes is not None or problem.weights is not None or options.period or options.metric:
-        return None
-    x, window = layout.x, options.window_for(np.array([n]))
-    step = (x.whole[1:2] - x.whole[:1]).item() * x.length
-    if x.rest is not None or not 0 < step < np.inf or options.min_count > 1:
-        return None
-    if isinstance(window, Radius):
-        margin = int(min(window.h / step, n)) + 2
+    if masked:
+        found = _masked_fits(curves, problem.options.rounds)
     else:
-        margin = int(window.k[0]) // (1 + options.center) + 2
-        options = replace(options, window=Count(int(window.k[0])))
-    size = min(max(16 * margin, 1024), (n - 2 * margin) // _SEGMENTS)
-    if size < 4 * margin or not _is_even(x.whole) or not np.isfinite(y).all():
+        found = _shared_fits(curves, placed.windows, places, deriv)
+    if found is None:
+        return None
+    local_fits, most_cells = found
+    bridges = [one.moved(places) for one in curves.bridges(placed.windows, deriv)]
+    placed = placed.moved(places)
+    if len(placed.outside):
+        _ = curves.end_windows  # once, and not for each slab
+    unplaced = np.setdiff1d(np.arange(request.out.shape[-1]), places, assume_unique=True)
+    hides_missing = _hides_missing(request, targets)
+
+    def fill(views: list[Array]) -> None:
+        slab = dict(zip(arrays, views))
+        y, out, minuend = slab["y"], slab["out"], slab.get("minuend")
+        # A difference must be taken before the curve is rounded to single precision.
+        in_place = out.dtype == np.float64 or (minuend is None and request.factor == 1)
+        values = out if in_place else np.empty_like(out, np.float64)
+        slab["outcome"][..., 0] = local_fits(y, values, slab.get("z"))
+        curves.on(y).complete([values], placed, bridges, deriv)
+        values[..., unplaced] = np.nan
+        if len(placed.outside):  # extrapolation has given even empty cells a slope
+            values[slab["outcome"][..., 0] == Outcome.EMPTY] = np.nan
+        finish(values, request.factor, minuend, y if hides_missing else None)
+        if not in_place:
+            out[...] = values
+
+    outcome = np.zeros_like(problem.y, np.int8, shape=(*problem.cells, 1))
+    given = {"minuend": request.minuend, "z": request.z}
+    arrays = {"y": problem.y, "out": request.out, "outcome": outcome}
+    arrays |= {name: array for name, array in given.items() if array is not None}
+    # Cells that are left may hold anything.
+    with np.errstate(over="ignore", invalid="ignore"):
+        threads.run(fill, slabs(list(arrays.values()), most_cells), problem.options.workers)
+    if (outcome == Outcome.DONE).any():
+        request.notes.add_from_x(notes)
+    return np.flatnonzero(outcome == Outcome.LEFT)
+
+
+def _hides_missing(request: Request, targets: Slots) -> bool:
+    """Return whether rows without weight have results that a missing y must make NaN."""
+    has_weightless = targets is not request.problem.template.fitted
+    fills = request.problem.options.fill and request.minuend is None
+    return request.at is None and has_weightless and not fills
+
+
+def _shared_fits(
+    curves: _SharedCurves, windows: Windows, places: Array, deriv: int
+) -> tuple[LocalFits, int] | None:
+    """Return the local fits of complete cells and how many to take at once, or None to decline."""
+    operator = curves.operator(windows, deriv)
+    if operator is None:
         return None
 
-    def piece(values: Array, length: int) -> Problem:
-        part = Problem(values, Layout(x.map(lambda whole: whole[:length])), options)
-        part.method = problem.method
-        return part
+    def local_fits(y: Array, out: Array, z: Array | None) -> Array:
+        return operator.apply(y, curves.positions, out, places)
 
-    out = problem.new()
-    segments = sliding_window_view(y, size + 2 * margin, axis=-1)[..., ::size, :]
-    stop = margin + segments.shape[-2] * size
-    middles = sliding_window_view(out[..., margin:stop], size, axis=-1, writeable=True)
-    at = Layout(Ticks(x.whole[margin : margin + size], None, x.length))
-    inner = wish._replace(subtract=False)
-    if (
-        share(piece(segments, size + 2 * margin), at, Notes(), inner, middles[..., ::size, :])
-        is None
-    ):
+    # Small data are still cut in two, for two threads.
+    cells = min(_SLAB_VALUES // max(len(curves.positions), len(places)), curves.series // 2 + 1)
+    return local_fits, max(cells, operator.least_series)
+
+
+def _masked_fits(curves: _SharedCurves, iterations: int) -> tuple[LocalFits, int] | None:
+    """Like `_shared_fits`, for cells with gaps or robustness iterations."""
+    options, rows, windows = curves.options, curves.rows, curves.regression.windows
+    typical = rows.median(windows.hi - windows.lo + 0.0).min()
+    if typical <= _LEAST_ROWS_PER_TERM * (options.degree + 1) or windows.flat.any():
         return None
-    if wish.subtract:
-        np.subtract(y[..., margin:stop], out[..., margin:stop], out=out[..., margin:stop])
-    out[..., :margin] = evaluate(piece(y[..., : 3 * margin], 3 * margin))[..., :margin]
-    last = y[..., stop - 2 * margin :]
-    out[..., stop:] = evaluate(piece(last, last.shape[-1]))[..., 2 * margin :]
-    return out
+    from ..engine.line.masked import MaskedSmoother
 
-
-def _is_even(x: Array) -> bool:
-    """Floats may be off by a rounding error that is far below the stated accuracy."""
-    step = x[1] - x[0]
-    slack = 2e-10 * step if x.dtype.kind == "f" else 0
-    steps = (np.diff(x[part.start : part.stop + 1]) for part in slices(len(x) - 1, 2**15))
-    return bool(x[-1] > x[0]) and all(
-        step - slack <= d.min() and d.max() <= step + slack for d in steps
-    )
+    # Nearest neighbours would move if a row were missing.
+    present = _LEAST_PRESENT if isinstance(options.window, Radius) else 1.0
+    variant, least = curves.smoother.variant(Wanted()), math.ceil(present * len(rows.x))
+    smoother = MaskedSmoother(curves.positions, rows, windows, variant, iterations, least)
+    return smoother.apply, smoother.series_per_job(curves.series)

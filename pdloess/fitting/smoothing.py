@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,11 @@ import numpy as np
 from ..engine.robustness import bisquare
 from ..engine.segments import Array
 from ..spec.options import Auto
-from . import inplace, sharing, surfaces
 from .beyond import curves_of
 from .curves import Curves
-from .layout import Layout, Slots
+from .ending import Request
+from .evaluation import evaluate
+from .layout import Layout
 from .problem import CHUNK, Batch, Notes, Problem, State
 
 
@@ -24,7 +25,7 @@ def predict(
     """The curve or a derivative, at the data's own x if `at` is None."""
     if at is None and deriv == 0 and problem.state is not None:
         return [problem.state.fitted.copy(order="K")]
-    return [_evaluate(problem, at, notes, deriv, per**deriv)]
+    return [evaluate(Request(problem, at, notes, problem.new(at), deriv, per**deriv))]
 
 
 def solve(problem: Problem, at: Layout | None, notes: Notes) -> State:
@@ -54,16 +55,13 @@ def solve(problem: Problem, at: Layout | None, notes: Notes) -> State:
         if neighbors is not None:
             batch.put_per_series(neighbors, np.asarray(curves.window[0]), fill=0)
 
-    return State(
-        _evaluate(problem, None, notes, keep=keep, z=z), z, neighbors, seasonal, parameters
-    )
+    fitted = evaluate(Request(problem, None, notes, problem.new(), z=z), keep)
+    return State(fitted, z, neighbors, seasonal, parameters)
 
 
 def anomalies(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
     """y less the curve."""
-    if problem.observed is problem.y:
-        return [_evaluate(problem, at, notes, subtract=True)]
-    return [_observed(problem) - _evaluate(problem, at, notes)]
+    return [evaluate(Request(problem, None, notes, problem.new(), minuend=problem.observed))]
 
 
 def _observed(problem: Problem) -> Array:
@@ -87,14 +85,15 @@ def seasonal(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
 
 def ratios(problem: Problem, at: Layout | None, notes: Notes) -> list[Array]:
     """y over the fit or, in a series where that is not safely positive, over the mean of |y|."""
-    y, out = problem.y, _evaluate(problem, at, notes)
+    y, out = problem.y, evaluate(Request(problem, None, notes, problem.new()))
     # Only a fit far below its own row can be unsafe, so most data need no second fit.
     doubtful = np.empty_like(out, bool)
     for values, fit, low in _pieces(y, out, doubtful):
         low[...] = (fit <= np.abs(values) / 4) & np.isfinite(values)
     if doubtful.any() and not problem.options.family:
         options = replace(problem.options, degree=0, rounds=0, quantile=None)
-        mean = _evaluate(Problem(np.abs(y), problem.layout, options), at, Notes())
+        sizes = Problem(np.abs(y), problem.layout, options)
+        mean = evaluate(Request(sizes, None, Notes(), sizes.new()))
         for values, fit, least, low in _pieces(y, out, mean, doubtful):
             low &= (fit != least) & ((fit < least / 2) | ((fit <= 0) & (values != 0)))
         codes = np.zeros(y.shape[-1], int) if problem.layout.codes is None else problem.layout.codes
@@ -153,55 +152,3 @@ def robustness_weights(problem: Problem, at: Layout | None, notes: Notes) -> lis
 
     problem.for_each(weigh)
     return [out]
-
-
-def _evaluate(
-    problem: Problem,
-    at: Layout | None,
-    notes: Notes,
-    deriv: int = 0,
-    factor: float = 1.0,
-    subtract: bool = False,
-    keep: Callable[[Curves], None] | None = None,
-    z: Array | None = None,
-) -> Array:
-    """`keep` sees the curves of each batch. Short cuts have none, and fill `z` instead."""
-
-    def evaluate(batch: Batch) -> tuple[Slots, Array]:
-        targets, values = batch.targets(at), np.empty(0)
-        if len(targets.points.x):
-            curves = curves_of(batch)
-            (values,) = curves.evaluate(curves.place(targets.points, at is None, notes), deriv)
-            if keep is not None:
-                keep(curves)
-            values = batch.restore(values, targets.points)
-        if factor != 1:
-            values *= factor
-        if subtract:
-            np.subtract(targets.pick(batch.slot_y), values, out=values)
-            if problem.options.fill:
-                values[~targets.pick(batch.has_y)] = np.nan
-        return targets, values
-
-    def fill(batch: Batch) -> None:
-        targets, values = evaluate(batch)
-        targets.put(out, values)
-
-    def piece(problem: Problem) -> Array:
-        return _evaluate(problem, None, notes, deriv, factor, subtract)
-
-    wish = sharing.Wish(deriv, factor, subtract)
-    if at is None and (folded := sharing.fold(problem, wish, piece)) is not None:
-        return folded
-    if at is None and problem.is_one_long_series:  # its values need no second array
-        found: list[tuple[Slots, Array]] = []
-        problem.for_each(lambda batch: found.append(evaluate(batch)))
-        return Slots.pad(*found[0]).reshape(problem.y.shape)
-    out, own = problem.new(at), at is None and not deriv
-    if problem.options.metric:
-        cells = surfaces.share(problem, at, notes, wish, out)
-    elif not own or (cells := inplace.stacked(problem, subtract, out, z)) is None:
-        cells = sharing.share(problem, at, notes, wish, out)
-        cells = inplace.one_by_one(problem, subtract, out, cells) if own else cells
-    problem.for_each(fill, cells, at)
-    return out

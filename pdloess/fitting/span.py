@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.accuracy import rounding_floor
 from ..engine.line.windows import Nearest
 from ..engine.segments import Array
 from ..engine.terms import Wanted
@@ -56,7 +57,7 @@ class _Search:
         self.batch, self.y, self.errors, rows = batch, y, batch.options.error_model, batch.rows
         # Residuals within the accuracy of the fit are rounding, which must not choose the window.
         lowest, highest = rows.min(y), rows.max(y)
-        self.floor = (1e-8 * (highest - lowest) + 1e-12 * np.maximum(highest, -lowest)) ** 2
+        self.floor = rounding_floor(highest - lowest, np.maximum(highest, -lowest)) ** 2
         self.floor *= rows.counts if batch.prior is None else rows.sum(batch.prior)
         self.judge = (
             Judge(rows, batch.time(), batch.prior, batch.problem.method)

@@ -7,12 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine import scratch
+from ..engine.accuracy import rounding_floor
 from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, locate
 from ..engine.robustness import bisquare
-from ..engine.rowwise import Most, Row, Total, rowwise
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
 from ..fitting.curves import Curves, Placed
@@ -42,9 +41,11 @@ class Errors:
         own = regression.fit(regression.windows, wanted, self._independent)
         self._own = own = own if known is None else own._replace(value=known)
 
-        plain, kept, whole, enp, all_passed, highest, lowest = _fitted_rows(
-            rows, regression.y, own.value, own.leverage, own.variance, prior
-        )
+        # The diagonals of L L' and of M = (I - L)(I - L)', in the weighted metric.
+        passed = own.variance if prior is None else prior * own.variance
+        kept = 1 - 2 * own.leverage + passed
+        whole, enp, all_passed = map(rows.sum, (kept, own.leverage, passed))
+        plain = regression.y - own.value
         #: tr(L), and the residuals as they are.
         self.enp, self.plain = enp + curves.parameters, plain if residuals is None else residuals
         delta1 = whole - curves.parameters
@@ -56,12 +57,11 @@ class Errors:
         method, time = curves.smoother.method, self.batch.time() if model == "auto" else None
         self.residuals = Residuals(rows, values, prior, kept, delta1, all_passed, method, time)
 
-        self.range = highest + lowest
+        self.range = rows.max(regression.y) - rows.min(regression.y)
         if model == "auto":
             self.noise = self._auto(whole)
         else:
             spare = np.where(delta1 > 0, whole, np.nan)
-            passed = own.variance if prior is None else prior * own.variance
             df = spare**2 / delta2(curves, spare, passed)
             self.noise = independent(self.residuals, df * delta1 / whole)
         if model == "ar1":
@@ -85,7 +85,7 @@ class Errors:
         if (z := self.curves.regression.z) is not None and noise.local is not None:
             noise = self._where_rows_are_rejected(noise, z)
         # Residuals of the size of rounding errors are no evidence of anything.
-        rounding = 1e-8 * self.range + 1e-12 * np.abs(y[rows.starts])
+        rounding = rounding_floor(self.range, np.abs(y[rows.starts]))
         exact = largest(rows, residuals.values) <= rounding
         sigma, scale = noise.sigma / np.sqrt(thinned), noise.scale / np.sqrt(thinned)
         df = noise.df * np.maximum(thinned, 1 / noise.df)
@@ -168,7 +168,7 @@ class Errors:
         return 1.0
 
     def limits(self, targets: Points, placed: Placed, value: Array, margin: Array) -> list[Array]:
-        return [bound(value, margin, out=scratch.like(value)) for bound in (np.subtract, np.add)]
+        return [value - margin, value + margin]
 
     def of_shares(self, shares: Array) -> Array:
         """The standard error of each series' ``shares @ y``."""
@@ -248,15 +248,6 @@ class Errors:
         plain = t_quantile(self.residuals.delta1, level) / quantile
         without = plain * np.minimum(noise.sigma / noise.scale.clip(1e-300), 1)
         return np.minimum(stderr, np.maximum(most, stderr * targets.each(without)))
-
-
-@rowwise
-def _fitted_rows(
-    y: Row, value: Row, leverage: Row, variance: Row, prior: Row
-) -> tuple[Row, Row, Total, Total, Total, Most, Most]:
-    """The residuals, diag(M), the traces of M, L and L L', and the greatest y and -y."""
-    kept = 1 - 2 * leverage + prior * variance
-    return y - value, kept, kept, leverage, prior * variance, y, -y
 
 
 def _bisquare_slope(z: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..engine.accuracy import rounding_floor
 from ..engine.segments import Array, Points
 from ..engine.terms import Wanted
 from ..fitting.beyond import Likelihood, curves_of
@@ -60,10 +61,9 @@ def _standardised(curves: Curves) -> tuple[Array, Array]:
     else:
         # Rounding errors are no noise.
         spread = rows.sum(np.abs(y - rows.each(y[rows.starts]))) / rows.counts
-        squares, least = (
-            (y - expected) ** 2,
-            (1e-8 * rows.each(spread) + 1e-11 * np.abs(y)) * prior**0.5,
-        )
+        squares = (y - expected) ** 2
+        # A held-out fit divides by 1 - leverage, which magnifies the rounding of y.
+        least = rounding_floor(rows.each(spread), 10 * np.abs(y)) * prior**0.5
     weight = np.ones(1) if regression.prior is None else regression.prior
     wanted = Wanted(variance=True, leverage=True)
     own = regression.fit(

@@ -13,13 +13,12 @@ from functools import partial
 
 import numpy as np
 
-from ..engine.rowwise import After, Before, Each, Most, Near, Row, Total, rowwise
 from ..engine.segments import Array, Points
 from . import spectrum
 from .ar1 import decaying_sums
 from .cycles import find_cycles
 from .model import Found, Noise, Residuals
-from .pools import Pools, divided, lag_products, largest, relative, step_range
+from .pools import Pools, lag_products, largest, relative, step_range
 from .timeline import POOLS, Effects, Timeline, find_effects, weighted_squares
 from .variance import local_variance
 
@@ -45,18 +44,22 @@ def fit(residuals: Residuals) -> Noise:
     line = Timeline(rows, residuals.time, prior, block)
     # In units of their own size, so that no power of them overflows.
     unit = largest(rows, residuals.values)
-    errors = divided(rows, residuals.values, np.where(unit > 1e-300, unit, np.inf))
+    errors = residuals.values / rows.each(np.where(unit > 1e-300, unit, np.inf))
 
     cycle, peaks = find_cycles(line.points, line.means(errors), relative(line.points, line.weight))
     if cycle is not None:
-        errors, cycle = _without(rows, errors, line.each(cycle), n / (n - 4 * peaks), unit)
+        cycle = line.each(cycle)
+        errors = (errors - cycle) * rows.each(np.sqrt(n / (n - 4 * peaks)))
+        cycle = cycle * rows.each(unit)
 
     along_x = line.pools if line.order is None else Pools(rows, block)
     local, belief, doubt = local_variance(along_x, errors, prior, residuals.kept, residuals.method)
     squares = evened = weighted_squares(rows, errors, prior)
     if local is not None:
         local = along_x.each(local)
-        errors, evened = _evened(rows, errors, prior, local, _share_kept(rows, local) / n)
+        limited = np.maximum(local, _QUIET)
+        errors = errors / np.sqrt(limited * rows.each(rows.sum(local / limited) / n))
+        evened = weighted_squares(rows, errors, prior)
 
     points, count = line.points, line.points.counts
     if line.order is not None:  # the smoother has then taken as much from within pools
@@ -92,9 +95,9 @@ def fit(residuals: Residuals) -> Noise:
         density = _by_density(points, long_run)
     else:
         form = partial(_quadratic_form, line, effects, found, local)
-    inflation, departure = _inflation(points, effects.variance, line.weight, density)
+    inflation = effects.variance * line.weight * density
     per_row = local
-    if departure.max() >= 1e-12:
+    if np.abs(inflation - 1).max() >= 1e-12:
         per_row = line.each(inflation) if local is None else line.each(inflation) * local
 
     hidden = line.pools.merged & (variance > 1.3 * sigma2)  # correlation within pools
@@ -112,28 +115,6 @@ def fit(residuals: Residuals) -> Noise:
     return Noise(sigma, scale + 0 * sigma, df, flags, per_row, local, cycle, doubt, form)
 
 
-@rowwise
-def _without(errors: Row, cycle: Row, shrinkage: Each, unit: Each) -> tuple[Row, Row]:
-    return (errors - cycle) * np.sqrt(shrinkage), cycle * unit
-
-
-@rowwise
-def _share_kept(local: Row) -> Total:
-    return local / np.maximum(local, _QUIET)
-
-
-@rowwise
-def _evened(errors: Row, prior: Row, local: Row, kept: Each) -> tuple[Row, Total]:
-    errors = errors / np.sqrt(np.maximum(local, _QUIET) * kept)
-    return errors, errors * errors * prior
-
-
-@rowwise
-def _inflation(variance: Row, weight: Row, density: Row) -> tuple[Row, Most]:
-    inflation = variance * weight * density
-    return inflation, abs(inflation - 1)
-
-
 def _by_density(points: Points, factor: Array) -> Array | float:
     """Where rows lie close, each is correlated with more of them. The spectrum gives about the
     factor for the geometric mean of the densities.
@@ -141,28 +122,27 @@ def _by_density(points: Points, factor: Array) -> Array | float:
     excess = np.maximum(factor - 1.1, 0) / factor
     if not excess.any():
         return 1.0
-    longest, least = step_range(points, points.x)
-    if not (excess * (longest > -1.1 * least)).any():
+    shortest, longest = step_range(points)
+    if not (excess * (longest > 1.1 * shortest)).any():
         return 1.0
-    density, most, least = _density(points, points.x, np.clip(points.counts // 4, 1, 8))
+    density = _density(points, np.clip(points.counts // 4, 1, 8))
     usual = np.exp(points.sum(np.log(density)) / points.counts)
-    most, least = (np.clip(end / usual, *_DENSITIES) for end in (most, -least))
-    return _scaled_density(points, density, usual, excess * (most > 1.1 * least))
+    density = np.clip(density / points.each(usual), *_DENSITIES)
+    is_uneven = points.max(density) > 1.1 * points.min(density)
+    return 1 + points.each(excess * is_uneven) * (density - 1)
 
 
-@rowwise
-def _density(x: Near, reach: Each, before: Before, after: After) -> tuple[Row, Most, Most]:
-    """The denser side counts, so that one gap does not thin out the rows beside it."""
-    left = np.where(before > 0, np.minimum(before, reach) / (x(0) - x(-reach)), 1e-300)
-    right = np.where(after > 0, np.minimum(after, reach) / (x(reach) - x(0)), 1e-300)
-    density = np.minimum(np.maximum(left, right), 1e300)
-    return density, density, -density
+def _density(points: Points, reach: Array) -> Array:
+    """Return the points in a unit of x around each, from up to `reach` neighbours on one side.
 
-
-@rowwise
-def _scaled_density(density: Row, usual: Each, excess: Each) -> Row:
-    least, most = _DENSITIES
-    return 1 + excess * (np.minimum(np.maximum(density / usual, least), most) - 1)
+    The denser side counts, so that one gap does not thin out the rows beside it.
+    """
+    x, own, reach = points.x, np.arange(len(points.x)), points.each(reach)
+    before = np.maximum(own - reach, points.each(points.starts))
+    after = np.minimum(own + reach, points.each(points.offsets[1:] - 1))
+    with np.errstate(invalid="ignore"):  # an end has no neighbours on one side
+        left, right = ((other - own) / (x[other] - x) for other in (before, after))
+    return np.minimum(np.fmax(np.fmax(left, right), 1e-300), 1e300)
 
 
 def _quadratic_form(

@@ -11,10 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..engine import scratch
-from ..engine.rowwise import Each, Most, Near, Row, Total, rowwise
 from ..engine.segments import Array, Points
-from .pools import step_range
 
 #: The most peaks, and the fewest rows for each: it takes four parameters.
 MOST_PEAKS, ROWS_PER_PEAK = 12, 10
@@ -65,13 +62,6 @@ def find_cycles(
     return cycles, found
 
 
-@rowwise
-def _gridded(
-    x: Row, values: Row, weight: Row, first: Each, density: Each, offset: Each
-) -> tuple[Row, Row]:
-    return np.floor((x - first) * density + 0.5) + offset, values * weight
-
-
 def _highest_peaks(
     points: Points,
     values: Array,
@@ -118,24 +108,16 @@ def _highest_peaks(
 def _grid_steps(points: Points) -> Array:
     """The steps of each series' own grid if it has one, or else of one with twice the rows."""
     first, last = points.ends()
-    least = -step_range(points, points.x)[1]
-    own = _whole_steps(points, points.x, least)
-    close = _off_grid(points, points.x, first, own / (last - first)) <= 0.2
+    steps = points.steps()
+    least = points.min(steps)
+    steps[points.offsets[1:] - 1] = 0.0
+    own = points.sum(np.floor(steps / points.each(least) + 0.5))
+    place = (points.x - points.each(first)) * points.each(own / (last - first))
+    close = points.max(np.abs(place - np.floor(place + 0.5))) <= 0.2
     octaves = np.ceil(2 * np.log2(2.0 * points.counts))
     return np.where(
         close & (own <= 2 * points.counts), own, (2 + octaves % 2) * 2 ** (octaves // 2 - 1)
     )
-
-
-@rowwise
-def _whole_steps(x: Near, step: Each) -> Total:
-    return np.floor((x(1) - x(0)) / step + 0.5)
-
-
-@rowwise
-def _off_grid(x: Row, first: Each, density: Each) -> Most:
-    place = (x - first) * density
-    return abs(place - np.floor(place + 0.5))
 
 
 def _power(
@@ -145,15 +127,14 @@ def _power(
     from scipy import fft
 
     (first, last), series = points.ends(), np.arange(len(steps))
-    grid = scratch.empty((len(steps), size), np.float32)
-    grid.fill(0)
+    grid = np.zeros((len(steps), size), np.float32)
     if (points.counts == steps[0] + 1).all() and (steps == steps[0]).all():
         terms = values * weight if weight.strides[0] else values
         grid[:, : points.counts[0]] = terms.reshape(len(steps), -1)
     else:
-        density = steps / (last - first)
-        cells, terms = _gridded(points, points.x, values, weight, first, density, series * size)
-        np.add.at(grid.ravel(), cells.astype(np.int64), terms.astype(np.float32))
+        place = (points.x - points.each(first)) * points.each(steps / (last - first))
+        cells = np.floor(place + 0.5).astype(np.int64) + points.each(series * size)
+        np.add.at(grid.ravel(), cells, (values * weight).astype(np.float32))
     power = np.abs(fft.rfft(grid)[:, :count])
     power *= power
     if count > power.shape[1]:  # beyond two steps to a cycle, it is its own mirror image

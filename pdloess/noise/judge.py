@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..engine.routes import Method
+from ..engine.method import Method
 from ..engine.segments import Array, Points
 from . import spectrum
 from .cycles import find_cycles
-from .pools import divided, relative
+from .pools import relative
 from .timeline import POOLS, Timeline, find_effects
 
 
@@ -55,7 +55,7 @@ class Judge:
         line, n, count = self.line, self.line.pools.rows.counts, self.line.points.counts
         unit = np.sqrt(squares / n) + 1e-300
         removed = enp * (1.0 if line.order is None else count / n)
-        scaled = divided(line.pools.rows, residuals, unit)
+        scaled = residuals / line.pools.rows.each(unit)
         effects = find_effects(line, scaled, n * 1.0, removed)
         plain = spectrum.periodogram(line.points, effects.values)
         found = spectrum.average(plain, removed / count, effects.within)

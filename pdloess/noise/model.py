@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.routes import Method
+from ..engine.method import Method
 from ..engine.segments import Array, Points
 
 

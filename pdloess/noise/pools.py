@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ..engine.caching import cached
-from ..engine.rowwise import After, Each, Most, Near, Row, Total, rowwise
 from ..engine.segments import Array, Points, ranges
 
 
@@ -47,32 +46,29 @@ class Pools:
         return values if self.sizes is None else np.repeat(values, self.sizes)
 
 
-@rowwise
-def lag_products(values: Near, after: After) -> tuple[Total, Total]:
-    """Each series' sums of squares and of the products of neighbours."""
-    own = values(0)
-    return own * own, np.where(after > 0, own * values(1), 0.0)
+def lag_products(points: Points, values: Array) -> tuple[Array, Array]:
+    """Return each series' sum of squares, and its sum of the products of neighbours."""
+    products = np.empty(len(values))
+    np.multiply(values[:-1], values[1:], out=products[:-1])
+    products[points.offsets[1:] - 1] = 0.0
+    return points.sum(values * values), points.sum(products)
 
 
-@rowwise
-def largest(values: Row) -> Most:
-    return abs(values)
-
-
-@rowwise
-def divided(values: Row, by: Each) -> Row:
-    return values / by
+def largest(points: Points, values: Array) -> Array:
+    """Return the largest size of each series' values."""
+    return np.maximum(points.max(values), -points.min(values))
 
 
 def relative(points: Points, weight: Array) -> Array:
     """Over each series' greatest."""
     if not weight.strides[0]:
         return np.broadcast_to(1.0, len(weight))
-    return divided(points, weight, points.max(weight))
+    return weight / points.each(points.max(weight))
 
 
-@rowwise
-def step_range(x: Near, after: After) -> tuple[Most, Most]:
-    """The longest step, and minus the shortest."""
-    step = x(1) - x(0)
-    return step, np.where(after > 0, -step, -np.inf)
+def step_range(points: Points) -> tuple[Array, Array]:
+    """Return each series' shortest and longest step. Of one point they are infinite and 0."""
+    steps = points.steps()
+    shortest = points.min(steps)
+    steps[points.offsets[1:] - 1] = 0.0
+    return shortest, points.max(steps)

@@ -24,7 +24,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Radius
-from ..engine.routes import Method
+from ..engine.method import Method
 from ..engine.segments import Array, Points
 from ..engine.threads import matmul
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.rowwise import Each, Row, Total, rowwise
 from ..engine.segments import Array, Points
 from .pools import Pools
 
@@ -52,9 +51,9 @@ class Timeline:
         return np.maximum(total - between, 0.0) * (self.points.counts < self.pools.rows.counts)
 
 
-@rowwise
-def weighted_squares(values: Row, weight: Row) -> Total:
-    return weight * values * values
+def weighted_squares(points: Points, values: Array, weight: Array | None) -> Array:
+    """Return each series' sum of the weights times the squared values."""
+    return points.sum((values if weight is None else weight * values) * values)
 
 
 class Effects(NamedTuple):
@@ -80,11 +79,5 @@ def find_effects(line: Timeline, errors: Array, squares: Array, removed: Array) 
     effect = np.where(spare > 0, 1 - np.minimum(own / np.maximum(between, 1e-300), 1), 0)
     effect *= (points.counts - 1) / (points.counts + 9)
     usual = points.sum(weight) / points.counts
-    values, variance = _standardised(points, means, weight, effect, usual)
-    return Effects(values, variance, freedom)
-
-
-@rowwise
-def _standardised(means: Row, weight: Row, effect: Each, usual: Each) -> tuple[Row, Row]:
-    variance = (1 - effect) / weight + effect / usual
-    return means / np.sqrt(variance), variance
+    variance = points.each(1 - effect) / weight + points.each(effect / usual)
+    return Effects(means / np.sqrt(variance), variance, freedom)

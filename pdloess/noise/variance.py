@@ -14,8 +14,7 @@ import numpy as np
 from ..engine.kernels import KERNELS
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Radius
-from ..engine.routes import Method
-from ..engine.rowwise import Before, Each, Row, Total, rowwise
+from ..engine.method import Method
 from ..engine.segments import Array, Points, offsets_of
 from ..engine.terms import Wanted
 from .pools import Pools, lag_products
@@ -33,10 +32,14 @@ def local_variance(
     rows, points, size = pools.rows, pools.points, pools.weight(None)
     # The rows in a run, and on each side of a window.
     reach = np.maximum(10.0, 1.25 * np.sqrt(rows.counts * np.maximum(rows.counts / 4096, 1)))
-    earlier = 0.0 if pools.starts is None else pools.starts - points.each(rows.starts)
-    squares, sizes = map(pools.sum, _sizes(rows, errors, prior))
-    sums = pools.sum(kept), squares, sizes
-    run, kept, sizes, total = _pooled(points, earlier, pools.starts is None, size, reach, *sums)
+    weighted = np.abs(errors) if prior is None else np.abs(errors) * np.sqrt(prior)
+    squares, sizes = pools.sum(weighted * weighted), pools.sum(weighted)
+    # Put back what the smoother has taken out of each pool.
+    kept = np.maximum(pools.sum(kept), 0.05 * size)
+    sizes = sizes / np.sqrt(kept * size)
+    total = points.sum(squares * size / kept)
+    first_rows = np.arange(len(rows.x)) if pools.starts is None else pools.starts
+    run = np.floor((first_rows - points.each(rows.starts) + size / 2) / points.each(reach))
     belief = _belief(Points(run, points.offsets), size, sizes, rows.counts, total)
     if not len(members := np.flatnonzero(belief)):
         return None, belief, belief
@@ -55,33 +58,6 @@ def local_variance(
     return local, belief, belief**2 / (1.2 * reach)
 
 
-@rowwise
-def _sizes(errors: Row, prior: Row) -> tuple[Row, Row]:
-    return errors * errors * prior, abs(errors) * np.sqrt(prior)
-
-
-@rowwise
-def _pooled(
-    rank: Before,
-    earlier: Row,
-    single: Each,
-    size: Row,
-    reach: Each,
-    kept: Row,
-    squares: Row,
-    sizes: Row,
-) -> tuple[Row, Row, Row, Total]:
-    """Each pool's run, and its sums with what the smoother has taken out of them put back."""
-    kept = np.maximum(kept, 0.05 * size)
-    run = np.floor((rank * single + earlier + size / 2) / reach)
-    return run, kept, sizes / np.sqrt(kept * size), squares * size / kept
-
-
-@rowwise
-def _deviations(values: Row, means: Row, size: Row) -> Row:
-    return (values - means) * np.sqrt(size)
-
-
 def _belief(ranks: Points, size: Array, values: Array, n: Array, total: Array) -> Array:
     """From 0 to 1. `values` are means of `size` rows, whose squares add up to `total`."""
     runs, single = Pools(ranks, np.ones(1, int)), not size.strides[0]
@@ -92,7 +68,7 @@ def _belief(ranks: Points, size: Array, values: Array, n: Array, total: Array) -
     within = np.maximum(total - explained, 1e-9 * total) / np.maximum(n - count, 1)
 
     # Ties that share an effect, and correlated neighbours, make runs differ more by chance.
-    squares, products = lag_products(ranks, _deviations(ranks, values, runs.each(means), size))
+    squares, products = lag_products(ranks, (values - runs.each(means)) * np.sqrt(size))
     squares += 1e-300
     r = np.clip(products / squares + count / ranks.counts, 0, 0.9)
     long_run = squares / np.maximum(ranks.counts - count, 1) * (1 + r) / (1 - r)

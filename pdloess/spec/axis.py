@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..engine import scratch
 from ..engine.segments import Array
 from . import units
 from .checks import is_number
@@ -51,7 +50,7 @@ class Ticks(NamedTuple):
             x = np.subtract(
                 whole.view(np.int64),
                 origin.view(np.int64),
-                out=scratch.empty(np.broadcast_shapes(whole.shape, origin.shape)),
+                out=np.empty(np.broadcast_shapes(whole.shape, origin.shape)),
                 dtype=np.int64,
                 casting="unsafe",
             )

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..engine.account import Engine
 from ..engine.families import Family
 from ..engine.kernels import KERNELS, CallableKernel, Kernel
 from ..engine.line.windows import Nearest, Radius, Window
-from ..engine.routes import Engine
 from ..engine.segments import Array
 from ..engine.surface.sheet import Metric
 from .axis import Axis

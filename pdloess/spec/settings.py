@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from threading import get_ident
 from typing import Any, get_args
 
+from ..engine.account import Engine
 from ..engine.progress import Progress
-from ..engine.routes import Engine
 from .checks import flag, one_of
 
 

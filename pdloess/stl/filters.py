@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import scratch
 from ..engine.caching import cached
 from ..engine.kernels import KERNELS
-from ..engine.line.smoother import Smoother
+from ..engine.line.smoother import Operator, Smoother
 from ..engine.line.windows import Nearest, Radius
-from ..engine.routes import Method, Route
-from ..engine.rowwise import Row, rowwise
+from ..engine.method import Method
+from ..engine.plan import Solver
 from ..engine.segments import Array, Points, ranges
 from ..engine.terms import Wanted
 from ..fitting.gaps import Bridges, find_bridges
@@ -25,10 +24,6 @@ from ..fitting.robust import Regression
 
 if TYPE_CHECKING:
     from ..engine.line.comb import Comb
-    from ..engine.line.shared import Band, SharedSmoother
-
-#: Up to this width, the low-pass filter is quicker multiplied out than step by step.
-_BAND = 80
 
 
 @dataclass(frozen=True)
@@ -69,7 +64,7 @@ class Filter:
         self.grids, self.source, self.places, self.stride = grids, source, places, stride
         self.held: tuple[Array, Array] | None = None
         self.bridges: Bridges | None = None
-        self.shared: SharedSmoother | None = None
+        self.shared: Operator | None = None
 
     @classmethod
     def loess(
@@ -120,9 +115,7 @@ class Filter:
         regression = Regression(self.smoother, rows.x, None)
         bridges = find_bridges(regression, self.windows._replace(on_row=inside), reuse=True)
         if bridges is not None:
-            assert bridges.right is not None
-            filled, left, right = map(self._placed, (bridges.targets, bridges.left, bridges.right))
-            self.bridges = bridges._replace(targets=filled, left=left, right=right)
+            self.bridges = bridges if self.places is None else bridges.moved(self.places)
 
     def _placed(self, targets: Array) -> Array:
         return targets if self.places is None else self.places[targets]
@@ -135,8 +128,7 @@ class Filter:
     @cached
     def _comb(self) -> Comb | None:
         windows, (source, results) = self.windows, self.grids
-        shape = {"alike": windows.alike, "steps": windows.h.mean()}
-        if self.smoother.method.route(len(source.x), 0, **shape) is not Route.COMB:
+        if self.smoother.solver_on_grid(windows) is not Solver.COMB:
             return None
         from ..engine.line.comb import Comb
 
@@ -151,7 +143,7 @@ class Filter:
         """Values for the targets, at their places."""
         if self.places is None:
             return values
-        out = scratch.empty(len(self.grids[1].x))
+        out = np.empty(len(self.grids[1].x))
         if len(out) > len(values):
             out.fill(fill)
         out[self.places] = values
@@ -164,17 +156,19 @@ class Filter:
             from ..engine.line import comb
 
             weights = self.present if weights is None else weights
-            weighted = _weighted_difference(self.grids[0], y, less, weights)
+            weighted = np.subtract(y, less)
+            weighted *= weights  # a hole's y is finite, and its weight is 0
             variant, workers = self.smoother.variant(Wanted()), self.smoother.method.workers
             return self._mended(comb.fit(self._comb, weighted, weights, variant, workers))
-        y = np.subtract(y, less, out=scratch.like(y)) if np.ndim(less) else y
+        y = np.subtract(y, less) if np.ndim(less) else y
         if y.ndim > 1:
             assert self.shared is not None
-            out, rows = scratch.like(y, size), np.arange(y.shape[1]) if source is None else source
+            out = np.empty_like(y, shape=(len(y), size))
+            rows = np.arange(y.shape[1]) if source is None else source
             self.shared.apply(y, rows, out, self._placed(np.arange(count)))
         else:
             if source is not None:
-                y, weights = scratch.take(y, source), None if weights is None else weights[source]
+                y, weights = y.take(source), None if weights is None else weights[source]
             out = self._spread(self.smoother.fit(self.windows, y, weights, Wanted()).value)
         return self._mended(out)
 
@@ -187,13 +181,8 @@ class Filter:
         if self.held is not None:
             out[..., self.held[0]] = out[..., self.held[1]]
         if self.bridges is not None:
-            out[..., self.bridges.targets] = self.bridges.values(out, 0)
+            self.bridges.fill([out], [out], 0)
         return out
-
-
-@rowwise
-def _weighted_difference(y: Row, less: Row, weight: Row) -> Row:
-    return np.where(weight > 0, weight * (y - less), 0.0)
 
 
 class Frame:
@@ -217,12 +206,9 @@ class Frame:
 
         # Series of one length share their low-pass filter, whatever their gaps.
         self.rows = 1
-        self.band: Band | None = None
         if len(lengths) > 1 and lengths.min() == lengths.max():
             self._make_low_pass(lengths[:1])
-            if method.route(
-                lengths[0], 0, alike=len(lengths), same_weights=True
-            ) is Route.SHARED and self.share(len(lengths)):
+            if self.share(len(lengths)):
                 self.rows = len(lengths)
                 return
         self._make_low_pass(lengths)
@@ -242,29 +228,13 @@ class Frame:
 
     def share(self, series: int) -> bool:
         """Prepare for stacks of so many series, if that pays."""
-        period, length = self.season.period, len(self.low_pass.windows.x0)
-        if not (self.average.share(series) and self.low_pass.share(series)):
-            return False
-        if 2 * period + self.season.low_pass <= _BAND and isinstance(self.centres, slice):
-            from scipy.sparse import eye_array
-
-            from ..engine.line.shared import Band
-
-            average, low_pass = (
-                f.smoother.matrix(f.windows) for f in (self.average, self.low_pass)
-            )
-            three = sum(eye_array(length, length + 2, k=k, format="csr") for k in range(3)) / 3
-            same = eye_array(length, length + 2 * period, k=period, format="csr")
-            self.band = Band(same - low_pass @ three @ average, self.method.workers)
-        return True
+        return self.average.share(series) and self.low_pass.share(series)
 
     def without_low_pass(self, cycle: Array) -> Array:
         """The smoothed cycles, on the grid, less what is slow in them."""
         table, period = cycle.reshape(self.rows, -1) if self.rows > 1 else cycle, self.season.period
-        if self.band is not None and table.ndim > 1:
-            return self.band(table).ravel() if self.rows > 1 else self.band(table)
         average = self.average(table)
-        three = np.add(average[..., :-2], average[..., 1:-1], out=scratch.like(average[..., 2:]))
+        three = average[..., :-2] + average[..., 1:-1]
         three += average[..., 2:]
         slow = self.low_pass(three[..., self.centres])
         slow *= -1 / 3

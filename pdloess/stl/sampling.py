@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..engine import scratch
-from ..engine.rowwise import Each, Most, Row, rowwise
 from ..engine.segments import Array, Points
 from ..fitting.layout import Slots
 from .grid import Grid
@@ -65,42 +63,37 @@ class Reader:
     def __init__(self, sampling: Sampling, rows: Slots, slots: Array) -> None:
         grid, each, self.period = sampling.grid, rows.points.each, sampling.grid.period
         own = sampling.slots
-        index, beyond, furthest = _nearest(
-            rows.points, slots, sampling.first, own.starts, own.counts
-        )
-        self.index = index.astype(np.int64)
+        # Each row goes to the nearest of its series' own slots, and may lie beyond that.
+        beyond = slots - each(sampling.first)
+        nearest = np.clip(beyond, 0, each(own.counts - 1))
+        beyond -= nearest
+        self.index = nearest.astype(np.int64)
+        self.index += each(own.starts)
         #: The rows that lie beyond their series' slots, and the nearest slots of their phase.
-        self.outside = np.flatnonzero(beyond) if furthest.any() else np.zeros(0, np.int64)
+        self.outside = np.flatnonzero(beyond != 0)
         steps = beyond[self.outside].astype(np.int64)
         self.repeated = self.index[self.outside] - np.sign(steps) * (-np.abs(steps) % self.period)
         self.offset = None
         if grid.offsets is not None:
-            offset, nearest = rows.take(grid.offsets), self.index - each(own.starts)
+            offset = rows.take(grid.offsets)
             # At an end, the line from the inner neighbour goes on.
             side = np.where(
                 (nearest == 0) | ((offset > 0) & (nearest < each(own.counts - 1))), 1, -1
             )
             self.neighbour, self.offset = self.index + side, offset * side * (beyond == 0)
-        complete = len(index) == own.offsets[-1] and self.offset is None
+        complete = len(self.index) == own.offsets[-1] and self.offset is None
         self.is_identity = complete and bool((self.index[1:] > self.index[:-1]).all())
 
     def __call__(self, values: Array, repeat: bool = False) -> Array:
         """Beyond a series' ends its values hold or, with `repeat`, their nearest cycle repeats."""
         if self.is_identity:
             return values
-        found = scratch.take(values, self.index) if values.ndim == 1 else values[:, self.index]
+        found = values.take(self.index) if values.ndim == 1 else values[:, self.index]
         if self.offset is not None:
             found += self.offset * (values[..., self.neighbour] - found)
         if repeat:
             found[..., self.outside] = values[..., self.repeated]
         return found
-
-
-@rowwise
-def _nearest(slots: Row, first: Each, start: Each, count: Each) -> tuple[Row, Row, Most]:
-    """The nearest of each series' own slots, and how far beyond that a row lies."""
-    nearest = np.minimum(np.maximum(slots - first, 0.0), count - 1)
-    return start + nearest, slots - first - nearest, abs(slots - first - nearest)
 
 
 def _matrix(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:

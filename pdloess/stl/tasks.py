@@ -7,18 +7,37 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ..engine import threads
-from ..engine.kernels import KERNELS
-from ..engine.routes import Method, worth_compiling
+from ..engine import plan, threads
+from ..engine.method import Method
+from ..engine.plan import Strategy
 from ..engine.segments import Array, slices
+from ..fitting.description import Work
 from ..fitting.layout import Layout, Slots
 from ..fitting.notes import Notes
 from ..fitting.problem import CHUNK, Batch, Problem
+from ..spec.options import Count, Options
 from .filters import Frame
 from .grid import Grid
-from .passes import Decomposer, Settings
+from .passes import CYCLES, Decomposer, Settings
 from .passes import decompose as stl
 from .sampling import Sampling
+
+#: Each pass smooths the rows four times: by phase, twice for the low pass, and for the trend.
+_FITS_PER_PASS = 4
+#: Cells with a grid of one length get batches of their own if there are this many.
+_LEAST_ALIKE = 48
+
+
+def options_for(settings: Settings, workers: int | None) -> Options:
+    """Return the options that a decomposition is planned by: those of its widest smoother."""
+    window = Count(settings.seasons[-1].trend)
+    return Options(window, degree=1, rounds=settings.rounds, workers=workers)
+
+
+def work_of(settings: Settings) -> Work:
+    periods = len(settings.seasons)
+    runs = periods * CYCLES if periods > 1 else 1
+    return Work(stl_fits=_FITS_PER_PASS * settings.passes * (1 + settings.rounds) * runs)
 
 
 def decompose(
@@ -83,10 +102,7 @@ class _Task:
     ) -> None:
         self.problem, self.grids, self.settings, self.notes = problem, grids, settings, notes
         self.dense = ~np.isin(np.arange(problem.layout.groups), sparse)
-        options, kernel = problem.options, KERNELS["tricube"]
-        rows = (settings.seasons[-1].trend + 200) * settings.passes * (1 + settings.rounds)
-        compiled = worth_compiling(options.engine, problem.y.size, rows, kernel, 1)
-        self.method = Method(kernel, 1, compiled, options.workers)
+        self.method = problem.method
         self.outs = [problem.new() for _ in range(1 + len(grids) + bool(settings.rounds))]
         # Like batches follow each other, and share all that does not depend on their gaps.
         # The cache must not refer to `self`: that cycle would keep the results alive.
@@ -94,10 +110,8 @@ class _Task:
 
     def run(self) -> None:
         problem = self.problem
-        # Stacking pays if a batch holds several whole cells.
-        if problem.layout.length > CHUNK // 8 or not problem.may_share(
-            self.method, problem.cell_count
-        ):
+        call = problem.describe(None, work_of(self.settings))
+        if call.cells < plan.LEAST_CELLS or call.rows > plan.MOST_STL_ROWS:
             return problem.for_each(self.ragged)
         seen = np.isfinite(problem.y)
         if (order := problem.layout.sorted.order) is not None:
@@ -106,7 +120,7 @@ class _Task:
         kinds = (seen.argmax(axis=-1) * seen.shape[-1] + seen[..., ::-1].argmax(axis=-1)).ravel()
         complete, empty = seen.all(axis=-1).ravel(), ~seen.any(axis=-1).ravel()
         kinds[empty] = -1
-        if not self.settings.rounds and problem.may_share(self.method, int(complete.sum())):
+        if plan.choose_strategy(call, self.method.compiled) is Strategy.SHARED and complete.any():
             template = problem.template
             _, rows, decomposers = self._prepare(template, self.frame.__wrapped__)
             whole = len(rows.points.x) == len(template.y) > 0
@@ -114,7 +128,7 @@ class _Task:
                 problem.for_each(partial(self.stacked, decomposers), np.flatnonzero(complete))
                 kinds[complete] = -2
         _, which, counts = np.unique(kinds, return_inverse=True, return_counts=True)
-        kinds = np.where((counts[which] < 48) & (kinds != -2), -1, kinds)
+        kinds = np.where((counts[which] < _LEAST_ALIKE) & (kinds != -2), -1, kinds)
         for kind in np.unique(kinds[kinds != -2]):
             problem.for_each(self.ragged, np.flatnonzero(kinds == kind))
         return None

@@ -10,7 +10,6 @@ import xarray as xr
 from scipy import stats
 
 import pdloess
-from pdloess.engine import scratch
 from pdloess.inference import freedom
 
 from .. import reference
@@ -100,15 +99,17 @@ def test_approximate_degrees_of_freedom(neighbors, extra, monkeypatch):
     np.testing.assert_allclose(quick.upper - quick.lower, exact.upper - exact.lower, rtol=1e-3)
 
 
-def test_standard_errors_need_linear_memory():
-    x, y = sample(50_000)
+# NumPy's tiles take about 20 MB whatever the size, so its series is longer.
+@pytest.mark.parametrize(("engine", "size"), [("numba", 50_000), ("numpy", 200_000)])
+def test_standard_errors_need_linear_memory(engine, size):
+    x, y = sample(size)
     y -= np.sin(np.linspace(0, 6, len(y)))
-    pdloess.fit(y, x=x).interval()  # so that the compiler's memory is not counted
-    scratch.idle.clear()
-    tracemalloc.start()
-    stderr = pdloess.fit(y, x=x).interval().stderr
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with pdloess.set_options(engine=engine):
+        pdloess.fit(y, x=x).interval()  # so that the compiler's memory is not counted
+        tracemalloc.start()
+        stderr = pdloess.fit(y, x=x).interval().stderr * np.sqrt(size / 50_000)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
     assert peak < 50 * y.nbytes and stderr.min() > 0.002 and stderr.max() < 0.02
 
 

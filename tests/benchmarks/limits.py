@@ -1,37 +1,11 @@
-"""Growth, overhead, memory and the first call, each against a plain counterpart."""
+"""Growth, overhead and memory, each against a plain counterpart."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from .tools import cube, duration, header, peak_bytes, row, series, timed
-
-FIRST_CALL = """
-import time, numpy as np, pandas as pd, pdloess
-s = pd.Series(np.random.default_rng(0).normal(size={n}))
-start = time.perf_counter()
-s.loess.smooth()
-print(time.perf_counter() - start)
-"""
-
-
-TWENTY_CALLS = """
-import time, numpy as np, pandas as pd, pdloess
-rng, start = np.random.default_rng(0), time.perf_counter()
-for n, degree in ((200, 2), (1000, 1), (2000, 2), (5000, 1)):
-    s = pd.Series(rng.normal(size=n), np.sort(rng.random(n)))
-    s.loess.smooth(degree=degree)
-    s.loess.detrend(span=0.3, degree=degree, robust=True)
-    s.loess.smooth(neighbors=50, kernel="epanechnikov")
-    s.loess.fit(span=0.3, degree=degree).interval()
-    s.reset_index(drop=True).loess.decompose(period=12)
-print(time.perf_counter() - start)
-"""
 
 
 def seconds(data, *args, **options):
@@ -179,12 +153,6 @@ MEMORY = {
 }
 
 
-def first_call(program, cache_folder):
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache_folder}
-    command = [sys.executable, "-c", program]
-    return float(subprocess.check_output(command, env=environment))
-
-
 def main(wanted):
     header("Case", "Measured", "Counterpart", "Ratio")
     for name, measure in TIMES.items():
@@ -196,14 +164,3 @@ def main(wanted):
             data = make()
             peak, size = peak_bytes(lambda: data.loess.smooth(*args, **options)), data.values.nbytes  # noqa: B023
             row(name, f"{peak / 1e6:.0f} MB", f"{size / 1e6:.0f} MB of y", f"{peak / size:.2f}x")
-    if wanted(name := "twenty different first calls, up to 5,000 points"):
-        with tempfile.TemporaryDirectory() as folder:
-            row(name, duration(first_call(TWENTY_CALLS, folder)), "", "")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, n in (
-            ("first call ever, 150 points", 150),
-            ("first call ever, 10^6 points", 10**6),
-            ("first call in a later process, 10^6 points", 10**6),
-        ):
-            if wanted(name):
-                row(name, duration(first_call(FIRST_CALL.format(n=n), folder)), "", "")

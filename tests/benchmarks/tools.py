@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pdloess.engine import scratch
-
 from ..helpers import SPACINGS
 
 
@@ -26,7 +24,6 @@ def timed(call, budget=0.7):
 
 def peak_bytes(call):
     call()
-    scratch.idle.clear()
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]

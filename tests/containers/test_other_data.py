@@ -52,7 +52,7 @@ def test_groups_that_cannot_be_made_again_name_the_remedy(rng):
         with pytest.raises(KeyError, match="fit with a function of the data"):
             data.loess.fit(by=by).predict(data[:50])
     # The fit has never seen what becomes of day 366.
-    fit = data.loess.fit(by=data.time.dt.dayofyear.clip(max=365))
+    fit = data.loess.fit(by=data.time.dt.dayofyear.clip(max=365), span=1, degree=0)
     with pytest.raises(KeyError, match="fit with a function of the data"):
         fit.predict(days(rng, "2000", "2001"))
 

@@ -16,11 +16,10 @@ SUBROUTINES = """
     import os, numpy as np, pdloess
     rng = np.random.default_rng(0)
     cube = rng.normal(size=(400, 200))
-    gappy = np.where(cube < 1.6, cube, np.nan)
     clusters = np.arange(40_000) // 250 + rng.normal(0, 1e-5, 40_000)
     calls = [
         (cube, {"span": 0.5, "robust": True}),
-        (np.tile(gappy, (14, 1)), {"span": 0.5}),
+        (cube[:9], {"span": 0.5}),
         (cube.ravel()[:40_000], {"neighbors": 400, "x": clusters}),
     ]
     for degree in map(int, os.environ["DEGREES"].split()):
@@ -46,7 +45,7 @@ def test_variants_from_separate_processes_run_together(tmp_path):
     for degree in "12":
         folder = tmp_path / degree
         words = run(SUBROUTINES + COMPILED_PARTS, DEGREES=degree, NUMBA_CACHE_DIR=str(folder))
-        assert set(words[3:]) == {"cover", "find_windows", "summarise", "sweep", "sweep_strip"}
+        assert set(words[3:]) == {"cover", "summarise", "sweep_strip"}
         shutil.copytree(folder, together, dirs_exist_ok=True)
 
     files = set(together.rglob("*.nbc"))
@@ -58,7 +57,7 @@ def test_variants_from_separate_processes_run_together(tmp_path):
 
 def test_no_subroutine_is_missing_from_the_calls():
     sources = Path(pdloess.__file__).parent.rglob("*.py")
-    assert sum(source.read_text("utf-8").count(" Part(") for source in sources) == 5
+    assert sum(source.read_text("utf-8").count(" Part(") for source in sources) == 3
 
 
 TINY_MODULE = """
@@ -141,7 +140,7 @@ def test_without_a_writable_folder(tmp_path):
     (blocked := tmp_path / "blocked").touch()
     script = """
         import numpy as np, pdloess
-        print(pdloess.__file__, pdloess.smooth(np.arange(50_000.0))[7].round(6))
+        print(pdloess.__file__, pdloess.smooth(np.arange(500_000.0))[7].round(6))
     """
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "cache"))
     assert run(script, tmp_path, **folders) == [str(package / "__init__.py"), "7.0"]
@@ -151,7 +150,7 @@ def test_without_a_writable_folder(tmp_path):
 def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
     script = """
         import numpy as np, pdloess
-        pdloess.smooth(np.arange(50_000.0), degree=1)
+        pdloess.smooth(np.arange(500_000.0), degree=1)
         from pdloess.engine.simd.jit import _kernels
         print(sum(len(kernel.compiled.stats.cache_misses) for kernel in _kernels.values()) > 0)
     """

@@ -9,7 +9,7 @@ from pdloess.engine.kernels import KERNELS
 from pdloess.engine.line import panels, refit, sweep
 from pdloess.engine.line.smoother import Smoother
 from pdloess.engine.line.windows import Nearest
-from pdloess.engine.routes import Method
+from pdloess.engine.method import Method
 from pdloess.engine.segments import Points
 from pdloess.engine.terms import Wanted
 

@@ -12,19 +12,6 @@ from pdloess.engine import threads
 from ..helpers import posix, run
 
 
-def test_a_small_first_call_loads_no_compiler(tmp_path):
-    script = """
-        import sys, numpy as np, pdloess
-        pdloess.fit(np.sin(np.arange(150)), robust=True).interval()
-        pdloess.smooth(np.sin(np.arange(2000)))
-        print("numba" in sys.modules, "matplotlib" in sys.modules)
-        for _ in range(100):
-            pdloess.smooth(np.sin(np.arange(150)))
-        print("numba" in sys.modules)
-    """
-    assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == ["False", "False", "True"]
-
-
 def test_many_threads_at_once(rng):
     data = [rng.normal(size=shape) for shape in [70_000, (40, 500), 5000] * 4]
     # Under "auto", the last digits depend on which thread is first to load compiled code.
@@ -39,7 +26,7 @@ def test_many_threads_at_once(rng):
 def test_after_fork():
     script = """
         import os, numpy as np, pdloess
-        y = np.sin(np.arange(200_000))
+        y = np.sin(np.arange(500_000))
         expected = pdloess.smooth(y, workers=2)
         if not (child := os.fork()):
             os._exit(int((pdloess.smooth(y, workers=2) != expected).any()))
@@ -106,7 +93,7 @@ def test_with_numba_switched_off_in_code():
     script = """
         import numba, numpy as np, pdloess
         numba.config.DISABLE_JIT = True
-        print(pdloess.smooth(np.arange(50_000.0), degree=1, neighbors=99)[7].round(6))
+        print(pdloess.smooth(np.arange(500_000.0), degree=1, neighbors=99)[7].round(6))
     """
     assert run(script) == ["7.0"]
 
@@ -143,7 +130,7 @@ def test_a_fork_while_another_thread_imports_or_compiles(module, tmp_path):
     script = f"""
         import os, signal, sys, threading, time, warnings, numpy as np, pdloess
         warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-        y = np.arange(50_000.0)
+        y = np.arange(500_000.0)
         (thread := threading.Thread(target=pdloess.smooth, args=[y])).start()
         while {module!r} not in sys.modules:
             time.sleep(0.001)

@@ -81,14 +81,16 @@ def test_a_brief_record_warns():
     close(pdloess.fit(np.arange(30.0) % 7).seasonal, 0)
 
 
-def test_harmonics_equal_an_explicit_regression(rng):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_harmonics_equal_an_explicit_regression(compiled, rng):
     counts, most = np.array([200, 31]), np.array([6, 2])
     angles = [rng.uniform(0, 2 * np.pi, 231) for _ in range(2)]
     angles[0][0] = np.pi
     y, weight = rng.normal(size=231), rng.uniform(0.5, 1, 231)
-    harmonics = Harmonics(Points.from_counts(y, counts), angles, most)
+    harmonics = Harmonics(Points.from_counts(y, counts), angles, most, compiled)
     assert harmonics.prepare(weight).tolist() == [24, 8]
-    found = harmonics.added(np.zeros(231), harmonics.regress(y * weight))
+    found = np.zeros(231)
+    harmonics.add(harmonics.regress(y * weight), found)
     for own, count in zip((slice(200), slice(200, None)), most):
         waves = [
             f(j * a[own]) for a in angles for j in range(1, count + 1) for f in (np.cos, np.sin)

@@ -11,6 +11,7 @@ import numpy as np
 from ...containers.base import Container
 from ...engine import progress
 from ...engine.segments import Array
+from ...fitting.description import Call, Work, with_engine
 from ...fitting.layout import Chunk
 from ...fitting.pooling import pose
 from ...fitting.problem import Batch, State
@@ -57,7 +58,9 @@ def each_series(
     names = enumerate(data.cell_names())
     for j, (y, layout) in enumerate(data.variables):
         y, stamps = real_values(np.asarray(y), "y"), data.stamps(j)
-        problem = pose(y, layout.computed(), options, states[j] if states else None)
+        call, state = Call(y, layout.computed()), states[j] if states else None
+        work = Work(has_errors=options.quantile is None, is_solved=state is not None)
+        problem = pose(y, call.layout, with_engine(options, [call], work), state)
         for cell, (number, name) in zip(range(problem.cell_count), names):
             for group, key in enumerate(keys):
                 chunk = Chunk(np.array([cell]), slice(group, group + 1), problem.cells)

@@ -41,7 +41,7 @@ def plot_parts(
     lines, zoomed = {}, {}
     computed: dict[Problem, int] = {}
     palette = colours(axes[0], data.series_count(), pyplot)
-    for series, colour in zip(each_series(data, Options(), ()), palette):
+    for series, colour in zip(each_series(data, Options(engine="numpy"), ()), palette):
         batch = series.batch
         number = computed.setdefault(batch.problem, len(computed))
         trend, seasonal, residuals, adjusted, _, *seasons = (

@@ -7,24 +7,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels import GaussianKernel
 from ..segments import Array
 from ..simd.jit import entry, frozen, step
 from ..simd.lanes import LOOKAHEAD, Count, Index, Lanes, Mask, Memory, Sum, minimum, repeat, traced
 from ..simd.target import WIDTH
-from ..terms import Variant
-from .normal import Frame
+from .normal import BLOCK_WIDTH, Frame, rounding_error
 from .windows import Windows
 
-#: The widest block, in units of h. Each block sums its rows afresh, but in a wider one the kernel's
-#: expansion cancels more. That of a variance is squared, and so cancels sooner.
-BLOCK_WIDTH, VARIANCE_BLOCK_WIDTH = 0.75, 0.4
-_EPSILON = float(np.finfo(float).eps)
-
-
-def block_width(variant: Variant) -> float:
-    steep = variant.variance or isinstance(variant.kernel, GaussianKernel)
-    return VARIANCE_BLOCK_WIDTH if steep else BLOCK_WIDTH
+_rounding_error = step(rounding_error)
 
 
 def find_blocks(windows: Windows) -> Array:
@@ -71,6 +61,4 @@ def frame_of(
     centre = windows.x0[first] / 2 + windows.x0[last] / 2
     scale = 1 / windows.h[first]
     extent = max(centre - x[start], x[stop - 1] - centre) * scale
-    # Errors grow like a random walk over the partial sums that a long window adds up.
-    rounding = _EPSILON * (1 + np.sqrt(stop - start) / 64)
-    return Frame(centre, scale, level, y_range, rounding, extent)
+    return Frame(centre, scale, level, y_range, _rounding_error(stop - start), extent)

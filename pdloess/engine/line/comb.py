@@ -16,10 +16,10 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from .. import scratch, threads
+from .. import threads
 from ..polynomials import dot, orthogonal_basis, powers
 from ..segments import Array, Field, even_slices
-from ..simd.jit import entry, frozen
+from ..simd.jit import aligned_empty, entry, frozen
 from ..simd.lanes import (
     LOOKAHEAD,
     Constant,
@@ -57,12 +57,12 @@ class Comb(NamedTuple, Generic[Field]):
 
 def fit(comb: Comb, weighted: Array, weight: Array, variant: Variant, workers: int | None) -> Array:
     """The estimates, given the `weighted` values. Holes have weight 0."""
-    compiled, out = _kernel_for(variant), scratch.empty(len(comb.h))
+    compiled, out = _kernel_for(variant), np.empty(len(comb.h))
     inputs = frozen(comb), frozen(weighted), frozen(weight)
 
     def fit_slice(part: slice) -> None:
         series = int(comb.results.searchsorted(part.start, "right")) - 1
-        sums = scratch.empty(_BATCH * (3 * variant.degree + 2), aligned=True)
+        sums = aligned_empty(_BATCH * (3 * variant.degree + 2))
         compiled(*inputs, series, part.start, part.stop, sums, out)
 
     threads.run(fit_slice, even_slices(len(out), _SLICE), workers)
@@ -163,4 +163,4 @@ def _kernel_for(variant: Variant) -> Callable[..., Any]:
                 _solve(code, comb, sums, first - start, first, end - first, out)
             start, series = end, series + (end == comb.results[series + 1])
 
-    return entry(fit_comb)
+    return entry(fit_comb, variant.code)

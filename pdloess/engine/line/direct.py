@@ -13,16 +13,15 @@ from numpy.lib.stride_tricks import as_strided
 
 from .. import threads
 from ..kernels import EDGE
+from ..limits import WINDOW_ROWS, check_work
+from ..method import Method
 from ..polynomials import Polynomial, dot, next_orthogonal
-from ..routes import Method
 from ..segments import Array, offsets_of, ranges, size_classes, slices
 from ..terms import Local, Rows, Wanted, reciprocal, select_terms
 from .windows import Windows
 
 #: Targets times window rows in one block. Smaller blocks leave threads waiting for the GIL.
 BLOCK = 2**17
-#: The most targets times window rows in one series' fit: about two minutes' work.
-MAX_WORK = 2 * 10**10
 #: A column whose squared length is under this share of the total weight is orthogonalised twice.
 _SHORT_COLUMN = 1e-5
 
@@ -90,8 +89,8 @@ def operator(rows: Rows, windows: Windows, method: Method, deriv: int) -> Array:
         if deriv:
             table *= windows.h[index, None] ** -deriv
         table[~solution.defined] = np.nan
-        inside = np.arange(table.shape[1]) < widths[index, None]
-        shares[ranges(offsets[:-1][index], widths[index])] = table[inside]
+        own = table[np.arange(table.shape[1]) < widths[index, None]]
+        shares[index if isinstance(index, slice) else ranges(offsets[index], widths[index])] = own
 
     threads.run(fill_block, blocks(windows), method.workers)
     return shares
@@ -101,12 +100,7 @@ def blocks(windows: Windows) -> list[Array | slice]:
     widths = windows.hi - windows.lo
     if len(widths) * int(widths.max(initial=0)) <= BLOCK:
         return [slice(None)] if len(widths) else []
-    if (work := widths.sum(dtype=np.int64)) > MAX_WORK:
-        raise ValueError(
-            f"The windows hold {work:.1e} rows in all, and the limit is {MAX_WORK:.0e} for "
-            "callable kernels, or without Numba. Pass a polynomial kernel such as "
-            f'"tricube", with Numba on, or at most neighbors={MAX_WORK // len(widths)}.'
-        )
+    check_work(len(widths), widths.mean(), WINDOW_ROWS)
     return [
         members[part]
         for members in size_classes(widths)
@@ -147,13 +141,25 @@ def tabulate(rows: Rows, windows: Windows, method: Method) -> tuple[Array, Array
     return t, weights
 
 
-def _solve(rows: Rows, windows: Windows, method: Method, deriv: int) -> _Solution:
-    t, weights = tabulate(rows, windows, method)
+class Orthogonal(NamedTuple):
+    """The monic orthogonal polynomials of some windows. Each field has an item for each degree."""
+
+    basis: list[Polynomial]
+    #: The polynomial at the windows' points, and that times their weights.
+    columns: list[Array | float]
+    weighted: list[Array]
+    #: Its weighted squared length in each window, and 1 over that.
+    norms: list[Array]
+    inverses: list[Array]
+
+
+def orthogonalise(t: Array, weights: Array, degree: int) -> Orthogonal:
+    """Return the orthogonal polynomials of tables of shape (windows, points)."""
     basis: list[Polynomial] = [[1.0]]
     weighted, norms = [weights], [weights.sum(axis=1)]
     inverses = [reciprocal(norms[0])]
     columns: list[Array | float] = [1.0]
-    for j in range(method.degree):
+    for j in range(degree):
         centre = np.vecdot(weighted[j], t * columns[j] if j else t) * inverses[j]
         ratio = norms[j] * inverses[j - 1]
         column = t - centre[:, None]
@@ -173,7 +179,12 @@ def _solve(rows: Rows, windows: Windows, method: Method, deriv: int) -> _Solutio
         weighted.append(weighted_column)
         norms.append(norm)
         inverses.append(reciprocal(norm))
+    return Orthogonal(basis, columns, weighted, norms, inverses)
 
+
+def _solve(rows: Rows, windows: Windows, method: Method, deriv: int) -> _Solution:
+    t, weights = tabulate(rows, windows, method)
+    basis, _, weighted, norms, inverses = orthogonalise(t, weights, method.degree)
     kept, leverage, inflation = select_terms(basis, norms, inverses, windows.least_sd / windows.h)
     gains = [
         keep * inverse * (q[deriv] if deriv < len(q) else 0.0)

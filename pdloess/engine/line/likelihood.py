@@ -7,17 +7,24 @@ degree has no maximum, the next lower one is tried, down to the mean.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from .. import threads
 from ..families import Family
+from ..plan import Solver
 from ..polynomials import combine, dot, orthogonal_basis, powers
-from ..routes import Route
 from ..segments import Array, slices
 from ..terms import Rows, Wanted
-from . import direct
+from . import direct, numpy_panels
+from .chebyshev import LIKELIHOOD_VARIANT, likelihood_radii
 from .smoother import Smoother
 from .windows import Windows
+
+if TYPE_CHECKING:
+    from .panels import Panels
 
 #: A step that moves eta by no more than this leaves an error of about its square.
 SETTLED = 1e-4
@@ -31,7 +38,9 @@ class LocalLikelihood:
     def __init__(self, smoother: Smoother, y: Array, weight: Array | None, family: Family) -> None:
         self.smoother, self.family, self.method = smoother, family, smoother.method
         self.rows = Rows(smoother.unrolled.x, *map(smoother.unroll, (y, weight, None)))
-        self.compiled = self.method.route(0, 0) is not Route.DIRECT
+        #: The panels that long windows are read through, in NumPy or for compiled code.
+        self.tree: numpy_panels.Tree | None = None
+        self.panels: Panels | None = None
 
     def fit(self, windows: Windows, mean: Array, left_out: Array | None = None) -> Array:
         """The coefficients of eta, a row for each power and NaN if dropped, given each `mean`.
@@ -51,12 +60,8 @@ class LocalLikelihood:
         beta = np.full((self.method.degree + 1, len(mean)), np.nan)
         beta[0] = family.link(np.clip(mean, 0, family.most))
         roots, todo = _roots_to_separate(self.rows, windows, family), np.isfinite(beta[0])
-        if self.compiled and self.method.degree and todo.any():
-            from . import panels, scores
-
-            self.panels = panels.build_for(self.rows, windows, scores.NODES, self.method.workers)
-        elif self.method.degree:
-            direct.blocks(windows)  # refuses what would take too long
+        if self.method.degree and todo.any():
+            self._prepare(windows)
         for degree in range(self.method.degree, 0, -1):
             index = np.flatnonzero(todo & (roots > degree))
 
@@ -69,6 +74,16 @@ class LocalLikelihood:
             size = int(np.clip(-(-len(index) // 2), 2048, _SLICE))
             threads.run(solve, slices(len(index), size), self.method.workers)
         return beta
+
+    def _prepare(self, windows: Windows) -> None:
+        if self.smoother.solver_without_sweep(windows) is Solver.DIRECT:
+            direct.blocks(windows)  # refuses what would take too long
+        elif self.method.compiled:
+            from .panels import build_for
+
+            self.panels = build_for(self.rows, windows, LIKELIHOOD_VARIANT, self.method.workers)
+        else:
+            self.tree = numpy_panels.Tree(self.rows, LIKELIHOOD_VARIANT)
 
     def _refine(self, windows: Windows, level: Array, degree: int) -> Array:
         """Solve ever more of the targets, each from its solved neighbours or else from `level`."""
@@ -123,25 +138,42 @@ class LocalLikelihood:
         return found
 
     def _sums(self, windows: Windows, beta: Array) -> Array:
-        degree, rows = len(beta) - 1, self.rows
-        if self.compiled:
+        """Return the sums of the score times t ** j, and then those of the information."""
+        degree = len(beta) - 1
+        if self.panels is not None:
             from . import scores
 
             variant = self.smoother.variant(Wanted())._replace(degree=degree)
-            out = scores.sums(rows, self.panels, windows, beta, variant, self.family, self.skip)
-        else:
-            out = np.empty((3 * degree + 2, len(windows.x0)))
-            for index in direct.blocks(windows):
-                t, weight = direct.tabulate(rows, windows.take(index), self.method)
-                if self.skip:
-                    weight[np.arange(len(t)), (windows.mid - windows.lo)[index]] = 0.0
-                t_powers = [np.ones_like(t), *powers(t, 2 * degree + 1)[1:]]
-                eta = np.clip(dot(beta[:, index, None], t_powers), -600, 600)
-                total = weight * direct.gather(rows.y, windows.take(index))
-                score, information = self.family.score(eta, weight, total)
-                out[: degree + 1, index] = [np.vecdot(score, p) for p in t_powers[: degree + 1]]
-                out[degree + 1 :, index] = [np.vecdot(information, p) for p in t_powers]
+            inputs = self.rows, self.panels, windows, beta
+            return scores.sums(*inputs, variant, self.family, self.skip)
+        out = np.empty((3 * degree + 2, len(windows.x0)))
+        for index, t, weight, total in self._tables(windows, beta):
+            t_powers = [np.ones_like(t), *powers(t, 2 * degree + 1)[1:]]
+            eta = np.clip(dot(beta[:, index, None], t_powers), -600, 600)
+            score, information = self.family.score(eta, weight, total)
+            out[: degree + 1, index] = [np.vecdot(score, p) for p in t_powers[: degree + 1]]
+            out[degree + 1 :, index] = [np.vecdot(information, p) for p in t_powers]
         return out
+
+    def _tables(
+        self, windows: Windows, beta: Array
+    ) -> Iterator[tuple[Array | slice, Array, Array, Array]]:
+        """Yield a few targets at a time, with tables of their points' t, weight and weight * y."""
+        if self.tree is not None:
+            kernel, radii = (
+                self.smoother.variant(Wanted()).kernel,
+                likelihood_radii(windows.h, beta),
+            )
+            for numbers, points in self.tree.read(windows, kernel, radii, self.skip):
+                total = points.weight * points.level + points.deviation
+                yield numbers, points.x, points.weight, total
+            return
+        for index in direct.blocks(windows):
+            some = windows.take(index)
+            t, weight = direct.tabulate(self.rows, some, self.method)
+            if self.skip:
+                weight[np.arange(len(t)), some.mid - some.lo] = 0.0
+            yield index, t, weight, weight * direct.gather(self.rows.y, some)
 
 
 def _roots_to_separate(rows: Rows, windows: Windows, family: Family) -> Array:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 
 from ..polynomials import Polynomial, combine, powers, times_powers
 from ..simd.lanes import (
@@ -29,22 +29,12 @@ from ..simd.lanes import (
 )
 from ..simd.target import WIDTH, passes
 from ..terms import Local, Rows, Variant
-from .normal import Frame, WindowSums, conclude, position_in
-from .results import Targets
+from .normal import Frame, WindowSums, channel_sizes, conclude, position_in, split
+from .targets import VectorOfTargets
 from .windows import Windows
 
 #: The most targets that are solved in one go.
 BATCH = 64
-
-
-def channel_sizes(variant: Variant) -> list[int]:
-    kernel, degree, variance = variant
-    sizes = [kernel.degree + 2 * degree + 1, kernel.degree + degree + 1]
-    return sizes + [kernel.squared().degree + 2 * degree + 1] * variance
-
-
-def split(values: list[Lanes], counts: list[int]) -> list[list[Lanes]]:
-    return [values[end - count : end] for count, end in zip(counts, accumulate(counts))]
 
 
 def _runs(variant: Variant) -> list[list[list[tuple[int, int]]]]:
@@ -171,7 +161,7 @@ def solve(
     variant, (*edges, halves, kept) = Variant.decode(code), tables
     counts = WindowSums.counts(variant)
     with loop(0, count, WIDTH) as done:
-        targets = Targets(windows, first + done, count - done)
+        targets = VectorOfTargets(windows, first + done, count - done)
         for field in (windows.x0, windows.h, windows.lo, windows.mid, windows.hi, out.value):
             field.prefetch(first + done + LOOKAHEAD // 2)
         _find_halves(variant, targets, memory, edges, halves)
@@ -179,12 +169,16 @@ def solve(
             memory.store(kept + done * sum(counts) + j * WIDTH, value)
     with loop(0, count, WIDTH) as done:
         sums = [memory.load(kept + done * sum(counts) + j * WIDTH) for j in range(sum(counts))]
-        targets = Targets(windows, first + done, count - done)
+        targets = VectorOfTargets(windows, first + done, count - done)
         conclude(variant, targets, frame, WindowSums(*split(sums, counts)), deriv, out, trusted)
 
 
 def _find_halves(
-    variant: Variant, targets: Targets, memory: Memory, tables: Sequence[Index], halves: Index
+    variant: Variant,
+    targets: VectorOfTargets,
+    memory: Memory,
+    tables: Sequence[Index],
+    halves: Index,
 ) -> None:
     """For each target, the records of the sum and of the difference of its window's halves.
 
@@ -200,7 +194,7 @@ def _find_halves(
 
 
 def _window_sums(
-    variant: Variant, targets: Targets, frame: Frame, memory: Memory, halves: Index
+    variant: Variant, targets: VectorOfTargets, frame: Frame, memory: Memory, halves: Index
 ) -> WindowSums:
     """The kernel's even part weighs the sum of the halves, and its odd part their difference."""
     size = record_size(variant)

@@ -1,7 +1,5 @@
-"""A tree of panels that lets a refit read O(log n) rows instead of a whole window.
+"""A tree of panels (`chebyshev`) that lets a refit read O(log n) rows instead of a whole window.
 
-A panel stands in for a run of rows. It holds weights at Chebyshev nodes across the run, chosen so
-that any polynomial the fit needs has the same weighted sum over the nodes as over the rows.
 Level 0 covers `LEAF` rows with each panel, and each further level twice as many.
 """
 
@@ -14,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import threads
-from ..polynomials import Value, dot
+from ..polynomials import dot
 from ..segments import Array, offsets_of, slices
 from ..simd.jit import Part, entry, frozen, step
 from ..simd.lanes import Constant, Index, Lanes, Memory, Sum, loop, totals, traced, where
 from ..simd.target import LINE, WIDTH
 from ..terms import Rows, Variant
-from .moments import channel_sizes
+from .chebyshev import is_sound, node_count, nodes_and_transform, polynomials_at
 from .windows import Windows
 
 LEAF_BITS = 6
@@ -30,8 +28,6 @@ SOUND, CENTRE, RADIUS, LEVEL, MASS, HEADER = 0, 1, 2, 3, 4, LINE
 #: Then one run for each of: node - centre, weight, weight * (y - level), noise.
 OFFSET, WEIGHT, DEVIATION, NOISE = range(4)
 
-#: A panel is sound if its weight is spread enough that sums over its nodes lose under 3 digits.
-_LEAST_PIVOT = 1e-3
 _SLICE = 2**11
 #: How far the edges of the windows that share a pass may differ, in rows.
 _SLACK = 128
@@ -42,10 +38,6 @@ class Panels(NamedTuple):
     table: Array
     #: Where each level starts in `table`.
     levels: Array
-
-
-def node_count(variant: Variant) -> int:
-    return max(*channel_sizes(variant), 2 * variant.degree + 3)
 
 
 def field(variant: Variant, number: int) -> int:
@@ -75,13 +67,6 @@ def build_for(
     return panels
 
 
-def _chebyshev(t: Lanes, count: int) -> list[Value]:
-    values = [1.0, t]
-    while len(values) < count:
-        values.append(2.0 * t * values[-1] - values[-2])
-    return values[:count]
-
-
 @traced
 def _compress(
     code: Constant, source: Memory, count: Index, radius: Lanes, table: Memory, panel: Index
@@ -89,10 +74,7 @@ def _compress(
     """Move the weights of `count` points onto a panel's nodes. Lanes are points."""
     variant = Variant.decode(code)
     size = node_count(variant)
-    nodes = np.cos(np.pi * (np.arange(size) + 0.5) / size)
-    # The discrete cosine transform from Chebyshev moments to weights at the nodes.
-    transform = 2 / size * np.polynomial.chebyshev.chebvander(nodes, size - 1)
-    transform[:, 0] /= 2
+    nodes, transform = nodes_and_transform(size)
     scale = where(radius > 0.0, 1.0 / radius, 0.0)
     for part in range(0, size, WIDTH):
         offsets = radius * Lanes.of(nodes[part : part + WIDTH])
@@ -103,7 +85,7 @@ def _compress(
         with loop(0, count, WIDTH) as point:
             t = source.load(point, count - point) * scale
             term = source.load(point + channel * source.row_length, count - point)
-            for total, value in zip(sums, _chebyshev(t, size)):
+            for total, value in zip(sums, polynomials_at(t, size)):
                 total.add(term * value)
         moments = [
             vector.lane(j) for vector in totals([s.value for s in sums]) for j in range(WIDTH)
@@ -112,21 +94,7 @@ def _compress(
             columns = (Lanes.of(column) for column in transform[part : part + WIDTH].T)
             table.store(panel + field(variant, channel) + part, dot(columns, moments))
         if channel == WEIGHT:
-            least = _least_pivot(moments, variant.degree + 2)
-            table.store(panel + SOUND, where(least > _LEAST_PIVOT * moments[0], 1.0, 0.0))
-
-
-def _least_pivot(moments: list[Lanes], terms: int) -> Lanes:
-    """How well weight fills a panel. Where it bunches up, sums over the nodes would cancel."""
-    gram = [
-        [(moments[i + j] + moments[abs(i - j)]) * 0.5 for j in range(terms)] for i in range(terms)
-    ]
-    least = gram[0][0]
-    while len(gram) > 1:
-        top, inverse = gram[0], 1.0 / gram[0][0]
-        gram = [[c - row[0] * inverse * t for c, t in zip(row[1:], top[1:])] for row in gram[1:]]
-        least = where(gram[0][0] < least, gram[0][0], least)
-    return least
+            table.store(panel + SOUND, where(is_sound(moments, variant.degree), 1.0, 0.0))
 
 
 @traced

@@ -5,15 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from .. import threads
-from ..routes import Route
+from ..limits import NUMPY_QUANTILES, QUANTILES, check_work
 from ..segments import Array, Points, runs
 from ..terms import Rows, Wanted
 from . import direct
 from .smoother import Smoother
 from .windows import Windows
 
-#: The most targets times window rows: a few minutes' work, compiled and as linear programmes.
-MAX_WORK, MAX_SLOW_WORK = 10**12, 10**7
 #: y is moved by up to this share of its spread, so that no extra row lies on a vertex.
 JITTER = 1e-9
 _JOB_WORK = 2**22
@@ -33,15 +31,10 @@ def fit(
     beta, windows = np.full((len(terms), method.degree + 1), np.nan), windows.take(index)
     own = np.full(len(index), -1) if left_out is None else left_out[index]
     terms, found, widths = terms[index], beta[index], windows.hi - windows.lo
-    compiled = method.route(0, 0) is not Route.DIRECT
-    if (work := widths.sum(dtype=np.int64)) > (most := MAX_WORK if compiled else MAX_SLOW_WORK):
-        raise ValueError(
-            f"The windows hold {work:.1e} rows in all, and the limit for quantiles is {most:.0e}"
-            f"{'' if compiled else ' with a callable kernel or without Numba'}. Pass at most "
-            f"neighbors={most // len(widths)}."
-        )
+    if len(index):
+        check_work(len(index), widths.mean(), QUANTILES if method.compiled else NUMPY_QUANTILES)
     rows = Rows(smoother.unrolled.x, *map(smoother.unroll, (y, weight, y)))
-    if compiled and len(index):
+    if method.compiled and len(index):
         from ..simd.jit import frozen
         from . import simplex
 

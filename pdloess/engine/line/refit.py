@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import scratch, threads
+from .. import threads
+from ..kernels import kernel_weights
 from ..polynomials import Polynomial, Value, dot, next_orthogonal
 from ..segments import Array, slices
-from ..simd.jit import entry, frozen
+from ..simd.jit import aligned_empty, entry, frozen
 from ..simd.lanes import (
     LOOKAHEAD,
     Constant,
@@ -31,7 +32,8 @@ from ..terms import Local, Rows, Variant, reciprocal
 from . import merging
 from . import panels as tree
 from .panels import Panels
-from .results import Estimate, Targets
+from .results import Estimate
+from .targets import VectorOfTargets
 from .windows import Windows
 
 _SLICE = 2**15
@@ -51,7 +53,7 @@ def refit(
     def refit_slice(job: tuple[int, slice]) -> None:
         number, part = job
         ranges, chosen = np.empty((2, 2 * len(panels.table) + 2), np.int64)
-        points = scratch.empty(_SHORT * len(rows) * WIDTH, aligned=True)
+        points = aligned_empty(_SHORT * len(rows) * WIDTH)
         source = tree.new_source(len(panels.levels), variant)
         room = merging.Room(ranges, chosen, source, panels.levels[-1] + number * merging.PANELS)
         compiled(*inputs, part.start, part.stop, deriv, out, room, points)
@@ -100,17 +102,17 @@ def _orthogonalise(
 ) -> None:
     """Fit a vector of targets, with one pass over `cover` for each term. Lanes are targets."""
     variant = Variant.decode(code)
-    targets = Targets(windows, first, count)
+    targets = VectorOfTargets(windows, first, count)
     for field in (*windows[:5], out.value):
         field.prefetch(first + LOOKAHEAD // 4)
     x0, lo, hi = (targets.load(name) for name in ("x0", "lo", "hi"))
     scale = 1.0 / targets.load("h")
-    sloped = where(targets.load("flat") > 0.0, 0.0, 1.0)
+    flat = targets.load("flat")
     ranges, range_count, panels, panel_count, points, point_count = cover
 
     def row_point(inside: Mask, x: Lanes, y: Lanes, weight: Lanes, noise: Lanes) -> _Point:
         t = where(inside, (x - x0) * scale, 0.0)
-        k = where(inside, variant.kernel(abs(t) * sloped), 0.0)
+        k = where(inside, kernel_weights(variant.kernel, t, flat), 0.0)
         return _Point.weighed(t, k, weight, y, 0.0, noise)
 
     def place(j: Index, field: int) -> Index:
@@ -156,7 +158,7 @@ def _orthogonalise(
                     table[node + tree.field(variant, f)] for f in fields
                 )
                 t = (centre + offset) * scale
-                k = Lanes.of(variant.kernel(abs(t) * sloped))
+                k = Lanes.of(kernel_weights(variant.kernel, t, flat))
                 add(_Point.weighed(t, k, weight, level, deviation, sum(noises)))
         return [one.value + other.value for one, other in zip(sums, others)]
 
@@ -248,4 +250,4 @@ def _refit_for(variant: Variant, merges: bool) -> Callable[..., Any]:
             _orthogonalise(code, rows, panels.table, cover, windows, start, end - start, deriv, out)
             start = end
 
-    return entry(refit)
+    return entry(refit, variant.code)

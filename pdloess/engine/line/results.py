@@ -1,33 +1,51 @@
-"""The last step of both compiled solvers: from orthogonal polynomials to stored results."""
+"""The last step of a solver: from orthogonal polynomials to stored results.
+
+It runs on NumPy arrays with a value for each target, and on compiled lanes.
+"""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..polynomials import Polynomial, Value, combine, dot, powers
-from ..simd.lanes import Index, Lanes, Mask, Memory, either, when, where
+from ..polynomials import Polynomial, Value, combine, dot, either, powers
+from ..segments import Array
 from ..terms import Local, select_terms
 from .windows import Windows
 
 
-class Targets(NamedTuple):
-    """Up to `WIDTH` consecutive targets, one to a lane."""
+class Targets(Protocol):
+    """Some targets that are solved together."""
 
-    windows: Windows[Memory]
-    first: Index
-    #: How many there are.
-    number: Any
+    def load(self, field: str) -> Value:
+        """Return one field of their `Windows`."""
 
-    def load(self, field: str) -> Lanes:
-        values = getattr(self.windows, field)
-        return (values.load_or_only if field == "least_sd" else values.load)(
-            self.first, self.number
-        )
+    def store(self, out: Any, value: Value, row: int = 0) -> None:
+        """Write their values to an array for all targets, or to one row of such a table."""
 
-    def store(self, memory: Memory, value: Lanes | Mask, offset: Index | int = 0) -> None:
-        memory.store(self.first + offset, value, self.number)
+    def if_wanted(self, out: Any, action: Callable[[], None]) -> None:
+        """Run `action` unless `out` is empty, which marks a result that is not wanted."""
+
+
+class ArrayOfTargets(NamedTuple):
+    """The `Targets` with some numbers, in NumPy."""
+
+    windows: Windows
+    numbers: Array
+
+    def load(self, field: str) -> Array:
+        # Clipping lets one `least_sd` stand for all.
+        return getattr(self.windows, field).take(self.numbers, mode="clip")
+
+    def store(self, out: Array, value: Array, row: int = 0) -> None:
+        np.atleast_2d(out)[row][self.numbers] = value
+
+    def if_wanted(self, out: Array, action: Callable[[], None]) -> None:
+        if out.size:
+            action()
 
 
 class Estimate:
@@ -37,23 +55,23 @@ class Estimate:
         self,
         targets: Targets,
         basis: list[Polynomial],
-        norms: list[Lanes],
-        inverses: list[Lanes],
-        scale: Lanes,
-        deriv: Index,
+        norms: list[Value],
+        inverses: list[Value],
+        scale: Value,
+        deriv: Any,
     ) -> None:
         self.targets, self.basis, self.scale, self.deriv = targets, basis, scale, deriv
         least_sd = targets.load("least_sd") * scale
         kept, self.leverage, self.inflation = select_terms(basis, norms, inverses, least_sd)
         self.weight = norms[0]
-        self.kept_inverses = [where(keep, inverse, 0.0) for keep, inverse in zip(kept, inverses)]
+        self.kept_inverses = [np.where(keep, inverse, 0.0) for keep, inverse in zip(kept, inverses)]
         #: The share of each orthogonal polynomial in the estimate.
         self.gains = [
             self.pick([*q, 0.0]) * inverse for q, inverse in zip(basis, self.kept_inverses)
         ]
         self.stretch = powers(targets.load("h") * scale, len(kept))
         self.per_x, self.per_h = (
-            self.pick([where(keep, power, np.nan) for keep, power in zip(kept, factors)])
+            self.pick([np.where(keep, power, np.nan) for keep, power in zip(kept, factors)])
             for factors in (powers(scale, len(kept)), self.stretch)
         )
 
@@ -65,21 +83,20 @@ class Estimate:
         return picked
 
     def store(
-        self, out: Local[Memory], projections: list[Lanes], level: Lanes, variance: Lanes | None
+        self, out: Local[Any], projections: list[Value], level: Value, variance: Value | None
     ) -> None:
         """Store what is wanted, given the projections of ``y - level`` on the basis."""
-        store = self.targets.store
-        store(out.value, dot(self.gains, projections) * self.per_x + self.pick([level, 0.0]))
-        with when(out.weight.size):
-            store(out.weight, self.weight)
-        with when(out.leverage.size):
-            store(out.leverage, self.leverage)
-        with when(out.inflation.size):
-            store(out.inflation, self.inflation)
+        targets = self.targets
+        value = dot(self.gains, projections) * self.per_x + self.pick([level, 0.0])
+        targets.store(out.value, value)
+        for name in ("weight", "leverage", "inflation"):
+            field = getattr(out, name)
+            targets.if_wanted(field, partial(targets.store, field, getattr(self, name)))
         if variance is not None:
-            store(out.variance, variance * self.per_h * self.per_h)
-        with when(out.polynomial.size):
+            targets.store(out.variance, variance * self.per_h * self.per_h)
+
+        def store_polynomial() -> None:
             for j, c in enumerate(combine(self.gains, self.basis)):
-                store(
-                    out.polynomial, c * self.stretch[j] * self.per_x, j * out.polynomial.row_length
-                )
+                targets.store(out.polynomial, c * self.stretch[j] * self.per_x, row=j)
+
+        targets.if_wanted(out.polynomial, store_polynomial)

@@ -13,21 +13,17 @@ from typing import Any
 import numpy as np
 
 from ..families import Family
-from ..kernels import KERNELS
+from ..kernels import kernel_weights
 from ..polynomials import dot, powers
 from ..segments import Array
 from ..simd.jit import entry, frozen
 from ..simd.lanes import Constant, Index, Lanes, Mask, Memory, Sum, exp, loop, traced, where
 from ..terms import Rows, Variant
 from . import panels as tree
+from .chebyshev import LIKELIHOOD_VARIANT, likelihood_radii
 from .panels import Panels
-from .results import Targets
+from .targets import VectorOfTargets
 from .windows import Windows
-
-#: This variant's panels have 16 nodes. They integrate to about 1e-10 if their radius is at most
-#: h over `_LEAST_SLOPE`, and eta changes by at most 1 within it.
-NODES = Variant(KERNELS["tricube"], 3, False)  # type: ignore[arg-type]
-_LEAST_SLOPE = 4.0
 
 
 def sums(
@@ -44,7 +40,7 @@ def sums(
     With `skip`, each window's row `mid` does not count.
     """
     out = np.empty((3 * variant.degree + 2, len(windows.x0)))
-    radii = windows.h / np.maximum(np.arange(len(beta)) @ np.abs(beta), _LEAST_SLOPE)
+    radii = likelihood_radii(windows.h, beta)
     ranges, chosen = np.empty((2, 2 * len(panels.table) + 2), np.int64)
     kernel = _kernel_for(variant, family)
     kernel(
@@ -68,17 +64,20 @@ def _add_up(
 ) -> None:
     """Lanes are targets."""
     (kernel, degree, _), family = Variant.decode(code // 10), Family(code % 10)
-    targets, (ranges, range_count, panels, panel_count) = Targets(windows, first, count), cover
+    targets, (ranges, range_count, panels, panel_count) = (
+        VectorOfTargets(windows, first, count),
+        cover,
+    )
     x0, lo, hi = (targets.load(name) for name in ("x0", "lo", "hi"))
     skipped = where(skip > 0.0, targets.load("mid"), -1.0)
     scale = 1.0 / targets.load("h")
-    sloped = where(targets.load("flat") > 0.0, 0.0, 1.0)
+    flat = targets.load("flat")
     coefficients = [beta.load(first + j * beta.row_length, count) for j in range(degree + 1)]
     scores, information = ([Sum() for _ in range(n)] for n in (degree + 1, 2 * degree + 1))
 
     def add(t: Lanes, weight: Lanes, total: Lanes, inside: Mask | None = None) -> None:
         t = t if inside is None else where(inside, t, 0.0)
-        k, t_powers = kernel(abs(t) * sloped), powers(t, len(information))
+        k, t_powers = kernel_weights(kernel, t, flat), powers(t, len(information))
         k = k if inside is None else where(inside, k, 0.0)
         terms = family.score(dot(coefficients, t_powers), weight * k, total * k, exp)
         for term, running in zip(terms, (scores, information)):
@@ -92,11 +91,13 @@ def _add_up(
     with loop(0, panel_count) as j:
         panel = panels.index(j) * table.row_length
         centre, level = table[panel + tree.CENTRE] - x0, table[panel + tree.LEVEL]
-        with loop(panel, panel + tree.node_count(NODES)) as node:
-            offset, weight, deviation = (table[node + tree.field(NODES, f)] for f in range(3))
+        with loop(panel, panel + tree.node_count(LIKELIHOOD_VARIANT)) as node:
+            offset, weight, deviation = (
+                table[node + tree.field(LIKELIHOOD_VARIANT, f)] for f in range(3)
+            )
             add((centre + offset) * scale, weight, weight * level + deviation)
-    for field, one in enumerate(scores + information):
-        targets.store(out, one.value, field * out.row_length)
+    for number, one in enumerate(scores + information):
+        targets.store(out, one.value, row=number)
 
 
 @cache
@@ -124,4 +125,4 @@ def _kernel_for(variant: Variant, family: Family) -> Callable[..., Any]:
             _add_up(code, rows, panels.table, cover, windows, start, end - start, beta, skip, out)
             start = end
 
-    return entry(add_scores)
+    return entry(add_scores, variant.code)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import threads
 from ..kernels import EDGE
-from ..routes import Method
+from ..method import Method
 from ..segments import Array, Points, slices
 from ..simd.jit import entry, frozen, step
 from ..simd.lanes import (

@@ -10,60 +10,40 @@ Where windows are short, or the dot product would cancel, the plan holds each ro
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import threading
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import scratch
 from ..caching import cached
 from ..kernels import PolynomialKernel
 from ..polynomials import combine, dot, powers, product, shifted
-from ..segments import Array, offsets_of, runs
+from ..segments import Array, offsets_of
 from ..simd.jit import frozen
 from ..simd.target import WIDTH
-from ..terms import Local, Rows, Variant, Wanted
+from ..terms import Local, Outcome, Rows, Variant, Wanted
 from . import strips
 from .blocks import find_blocks
 from .normal import TOLERANCE
 from .outwards import SIGNS
-from .smoother import Smoother
 from .sweep import sweep
-from .views import all_cells, memory_order, per_series, view_of
+from .views import STRIP, all_cells, memory_order, per_series, view_of
 from .windows import Windows
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from .smoother import Smoother
 
 #: Up to this many rows, weighing each is quicker than three sets of power sums.
 _DENSE_WINDOW = 40 if WIDTH == 8 else 72
-#: The most explicit weights held at once.
-_DENSE_SHARES = 2**22
-
-
-class Band:
-    """A sparse matrix with short rows that add up to 0, to apply to many complete series."""
-
-    def __init__(self, matrix: csr_array, workers: int | None) -> None:
-        matrix, self.workers = matrix.sorted_indices(), workers
-        lo, last = matrix.indices[matrix.indptr[:-1]], matrix.indices[matrix.indptr[1:] - 1]
-        offsets = offsets_of(last + 1 - lo)
-        shares = np.zeros(offsets[-1])
-        shares[np.repeat(offsets[:-1] - lo, np.diff(matrix.indptr)) + matrix.indices] = matrix.data
-        self.plan = strips.Sweep.empty(), strips.Dense(lo.astype(np.int32), offsets, shares)
-
-    def __call__(self, y: Array) -> Array:
-        """``y @ matrix.T``"""
-        out, cells = scratch.like(y, len(self.plan[1].lo)), [np.arange(len(y))]
-        source, sink = (view_of(a, cells, np.arange(a.shape[1])) for a in (y, out))
-        strips.smooth(
-            source, y.shape[1], sink, self.plan, np.zeros(0, np.int64), False, self.workers
-        )
-        return out
 
 
 class SharedSmoother:
-    """The estimates for `windows`, as a function of y. Derivatives are multiplied by `factor`."""
+    """The estimates for `windows`, as a function of y. This is a `smoother.Operator`.
+
+    Derivatives are multiplied by `factor`.
+    """
+
+    least_series = STRIP
 
     def __init__(
         self, smoother: Smoother, windows: Windows, weight: Array | None, deriv: int, factor: float
@@ -73,13 +53,9 @@ class SharedSmoother:
         self.widths = windows.hi - windows.lo
         swept, operators = self._find_operators()
         self.sweep = self._plan_sweep(swept, operators) if swept.any() else strips.Sweep.empty()
-        self.swept, dense = np.flatnonzero(swept), np.flatnonzero(~swept)
-        self.dense_parts = [dense[part] for part in runs(self.widths[dense], _DENSE_SHARES)]
-        self.dense_size = int(self.widths[dense].sum())
-
-    @cached
-    def first_dense(self) -> tuple[Array, strips.Dense]:
-        return self._plan_dense(self.dense_parts[0] if self.dense_parts else np.zeros(0, int))
+        self.swept, self.dense_targets = np.flatnonzero(swept), np.flatnonzero(~swept)
+        self.dense_size = int(self.widths[self.dense_targets].sum())
+        self._lock = threading.Lock()
 
     @cached
     def _row_weights(self) -> Array:
@@ -126,43 +102,24 @@ class SharedSmoother:
         rows = self.smoother.unrolled.x, self._row_weights
         return frozen(strips.Sweep(*rows, blocks, centre, scale, *edges, coefficients))
 
-    def _plan_dense(self, targets: Array) -> tuple[Array, strips.Dense]:
-        windows = self.windows.take(targets)
+    @cached
+    def _dense(self) -> strips.Dense:
+        """The shares of the other targets. They are found only once sharing is known to pay."""
+        windows = self.windows.take(self.dense_targets)
         shares = self.smoother.shares(windows, self.weight, self.deriv) * self.factor
-        return targets, strips.Dense(windows.lo, offsets_of(self.widths[targets]), shares)
+        offsets = offsets_of(self.widths[self.dense_targets])
+        return frozen(strips.Dense(windows.lo, offsets, shares))
 
-    def _passes(self) -> Iterator[tuple[Array, tuple[strips.Sweep, strips.Dense]]]:
-        targets, dense = self.first_dense
-        yield np.concatenate([self.swept, targets]), (self.sweep, dense)
-        for part in self.dense_parts[1:]:
-            targets, dense = self._plan_dense(part)
-            yield targets, (strips.Sweep.empty(), dense)
-
-    def apply(
-        self, y: Array, rows: Array, out: Array, places: Array, subtract: bool = False
-    ) -> Array:
-        """Write the estimates from ``y[..., rows]`` to ``out[..., places]``, or y there less them.
-
-        Returns the share of finite values in each series. Incomplete series get NaN.
-        """
-        if not y.flags.aligned:
-            y = y.copy(order="K")
+    def apply(self, y: Array, rows: Array, out: Array, places: Array) -> Array:
+        with self._lock:  # so that threads do not each find the shares
+            dense = self._dense
+        y = y if y.flags.aligned else y.copy(order="K")
         axes = memory_order(y)
         cells = all_cells(y, axes)
-        read = self.smoother.unroll(rows)
-        fitted = len(read)
-        minuends = np.zeros(0, np.int64)
-        if subtract:
-            read = np.concatenate([read, np.setdiff1d(places, rows, assume_unique=True)])
-            lookup = np.empty(y.shape[-1], np.int64)
-            lookup[read] = np.arange(len(read))
-            minuends = lookup[places]
-
-        source, workers = view_of(y, cells, read), self.smoother.method.workers
-        for targets, plan in self._passes():
-            sink, own = (
-                view_of(out, cells, places[targets]),
-                minuends[targets] if subtract else minuends,
-            )
-            finite = strips.smooth(source, fitted, sink, plan, own, self.deriv == 0, workers)
-        return per_series(finite, y, axes) / fitted
+        source = view_of(y, cells, self.smoother.unroll(rows))
+        sink = view_of(out, cells, places[np.concatenate([self.swept, self.dense_targets])])
+        variant, workers = self.smoother.variant(Wanted()), self.smoother.method.workers
+        finite = strips.smooth(source, sink, self.sweep, dense, variant, self.deriv == 0, workers)
+        outcome = np.where(finite == len(source.positions), Outcome.DONE, Outcome.LEFT)
+        outcome[finite == 0] = Outcome.EMPTY
+        return per_series(outcome, y, axes)

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels import kernel_weights
 from ..polynomials import dot, powers
 from ..segments import Array
 from ..simd.jit import entry, step
@@ -48,14 +49,14 @@ def _split(
     found: Memory,
 ) -> None:
     """Sum the far rows' gradient, and then all weights. Note the near rows' weights, else 0."""
-    (kernel, degree, _), (lo, hi, left_out, x0, scale, sloped) = Variant.decode(code), window
+    (kernel, degree, _), (lo, hi, left_out, x0, scale, flat) = Variant.decode(code), window
     start, sums = (
         [polynomials[START * WIDTH + j] for j in range(degree + 1)],
         [Sum() for _ in range(4)],
     )
     with loop(lo, hi, WIDTH) as row:
         t = (rows.x.load(row, hi - row) - x0) * scale
-        weight = kernel(abs(t) * sloped) * rows.weight.load_or_only(row, hi - row)
+        weight = kernel_weights(kernel, t, flat) * rows.weight.load_or_only(row, hi - row)
         counts = abs(Lanes.of(left_out - row) - np.arange(WIDTH, dtype=float)) > 0.0
         weight, t = (where(Mask.first(hi - row) & counts, value, 0.0) for value in (weight, t))
         residual = rows.y.load(row, hi - row) - dot(start, powers(t, degree + 1))
@@ -196,7 +197,7 @@ def solver(variant: Variant) -> Callable[..., Any]:
             for m in range(3):
                 p[START, m] = p[FIT, m]
 
-            window = lo, hi, left_out[i], x0, scale, 0.0 if windows.flat[i] else 1.0
+            window = lo, hi, left_out[i], x0, scale, 1.0 if windows.flat[i] else 0.0
             growth, warm = 3.0, False
             while not warm:
                 _split(code, rows, window, tau, band, p, found)
@@ -241,4 +242,4 @@ def solver(variant: Variant) -> Callable[..., Any]:
             for m in range(size):
                 out[i, m] = p[FIT, m]
 
-    return entry(solve_quantiles)
+    return entry(solve_quantiles, variant.code)

@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 
-from .. import scratch
+from .. import plan
 from ..caching import cached
 from ..kernels import KERNELS
-from ..routes import Method, Route
+from ..method import Method
+from ..plan import Sharing, Solve, Solver
 from ..segments import Array, Points, offsets_of, ranges, repeats, runs
 from ..terms import Local, Rows, Variant, Wanted
-from . import cycles, direct
+from . import cycles, direct, numpy_panels, numpy_sweep
+from .matrix import MatrixSmoother
 from .windows import Nearest, Radius, Window, Windows, search
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-    from .shared import SharedSmoother
-
 _ONE = np.ones(1)
+
+
+class Operator(Protocol):
+    """Some estimates as a function of y, for complete series that share their x and weights."""
+
+    #: The fewest series that are worth applying it to at once.
+    least_series: int
+
+    def apply(self, y: Array, rows: Array, out: Array, places: Array) -> Array:
+        """Write the estimates from ``y[..., rows]`` to ``out[..., places]``.
+
+        Returns the `Outcome` of each series. Those that are not done get NaN.
+        """
 
 
 class Smoother:
@@ -111,95 +121,96 @@ class Smoother:
         elif wanted.variance:
             noise = variance
         rows = Rows(self.unrolled.x, *map(self.unroll, (y, weight, noise)))
-        alike = windows.alike
-        route = method.route(
-            len(y), _widest(windows), alike=alike, more=more, targets=len(windows.x0)
-        )
-        if route in (Route.DIRECT, Route.REFIT):
-            return self._orthogonalise(route, rows, windows, wanted)
+        solver = self._choose(windows, alike=windows.alike, wants_more=more)
+        if solver in (Solver.DIRECT, Solver.REFIT):
+            return self._orthogonalise(rows, windows, wanted, solver)
 
-        from . import stack, sweep
-
-        out, variant = Local.empty(len(windows.x0), method.degree, wanted), self.variant(wanted)
-        if route is Route.STACK:
-            trusted = stack.sweep_stack(rows, windows.first(), alike, variant, wanted.deriv, out)
-        else:
-            trusted = sweep.sweep(rows, windows, variant, wanted.deriv, out, method.workers)
+        out = Local.empty(len(windows.x0), method.degree, wanted)
+        trusted = self._sweep(solver, rows, windows, wanted, out)
         doubtful = len(trusted) - np.count_nonzero(trusted)
         if doubtful > 0.9 * len(trusted):  # picking them out would cost more than it saves
-            return self._orthogonalise(Route.REFIT, rows, windows, wanted)
+            return self._orthogonalise(rows, windows, wanted)
         if doubtful:
             index = np.flatnonzero(~trusted)
-            out.put(index, self._orthogonalise(Route.REFIT, rows, windows.take(index), wanted))
+            out.put(index, self._orthogonalise(rows, windows.take(index), wanted))
         return out
+
+    def _choose(self, windows: Windows, **details: Any) -> Solver:
+        method, sizes = self.method, (len(self.unrolled.x), len(windows.x0), _widest(windows))
+        return plan.choose_solver(Solve(method.compiled, method.polynomial, *sizes, **details))
+
+    def solver_without_sweep(self, windows: Windows) -> Solver:
+        """Return `Solver.REFIT` if the windows are best read through panels, and else DIRECT."""
+        return self._choose(windows, may_sweep=False)
+
+    def solver_on_grid(self, windows: Windows) -> Solver:
+        """Return the solver for windows whose rows lie on a grid of whole steps."""
+        return self._choose(windows, alike=windows.alike, steps=float(windows.h.mean()))
+
+    def _sweep(
+        self, solver: Solver, rows: Rows, windows: Windows, wanted: Wanted, out: Local
+    ) -> Array:
+        """Fill `out`, and return whether each target's result can be trusted."""
+        task = self.variant(wanted), wanted.deriv, out
+        if not self.method.compiled:
+            return numpy_sweep.sweep(rows, windows, *task)
+        from . import stack, sweep
+
+        if solver is Solver.STACK:
+            return stack.sweep_stack(rows, windows.first(), windows.alike, *task)
+        return sweep.sweep(rows, windows, *task, self.method.workers)
 
     def _fit_alike(self, windows: Windows, y: Array, wanted: Wanted) -> Local:
         """With the same weights too, series differ in nothing but their values."""
         one = self._first.fit(windows.first(), y[: len(y) // windows.alike], None, wanted)
         value = self.fit(windows, y, None, Wanted(wanted.deriv)).value if wanted.value else y[:0]
-        return Local(value, *(scratch.tile(field, windows.alike) for field in one[1:]))
+        return Local(value, *(np.tile(field, windows.alike) for field in one[1:]))
 
     def variant(self, wanted: Wanted) -> Variant:
         return Variant(self.method.kernel, self.method.degree, wanted.variance)  # type: ignore[arg-type]
 
-    def _orthogonalise(self, route: Route, rows: Rows, windows: Windows, wanted: Wanted) -> Local:
+    def _orthogonalise(
+        self, rows: Rows, windows: Windows, wanted: Wanted, solver: Solver | None = None
+    ) -> Local:
+        """Fit every window without a sweep: by `solver`, or else by the quicker of the two."""
         method, distinct = self.method, windows.distinct()
         if np.count_nonzero(distinct) < 0.8 * len(distinct):  # fit each run of tied targets once
             first = np.flatnonzero(distinct)
-            once = self._orthogonalise(route, rows, windows.take(first), wanted)
+            once = self._orthogonalise(rows, windows.take(first), wanted, solver)
             ties = np.diff(first, append=len(distinct))
             return Local(*(np.repeat(a, ties, axis=-1) if a.size else a for a in once))
-        if route is Route.DIRECT:
+        if (solver or self.solver_without_sweep(windows)) is Solver.DIRECT:
             return direct.fit(rows, windows, method, wanted)
 
-        from . import refit
-
-        out = Local.empty(len(distinct), method.degree, wanted)
-        refit.refit(rows, windows, self.variant(wanted), wanted.deriv, out, method.workers)
+        out, refit = Local.empty(len(distinct), method.degree, wanted), numpy_panels.refit
+        if method.compiled:
+            from .refit import refit
+        refit(rows, windows, self.variant(wanted), wanted.deriv, out, method.workers)
         return out
 
     def share(
         self, windows: Windows, weight: Array | None, series: int, deriv: int = 0, factor: float = 1
-    ) -> SharedSmoother | None:
-        """These estimates as a function of y, unless `series` are quicker to fit one by one."""
+    ) -> Operator | None:
+        """Return these estimates as a function of y, unless `series` are quicker one by one."""
+        method, rows, targets = self.method, len(self.rows.x), max(len(windows.x0), 1)
+        width = float((windows.hi - windows.lo).sum(dtype=np.int64)) / targets
+        sharing = Sharing(method.compiled, method.polynomial, series, rows, width)
+        if not plan.sharing_pays(sharing):
+            return None
+        if not method.compiled:
+            return MatrixSmoother(self, windows, weight, deriv, factor)
         from .shared import SharedSmoother
 
-        shared, rows = SharedSmoother(self, windows, weight, deriv, factor), len(self.rows.x)
-        dense = 2 * shared.dense_size / (rows + len(windows.x0))
-        swept = len(shared.swept) / max(len(windows.x0), 1)
-        route = self.method.route(
-            rows, 0, alike=series, same_weights=True, dense=dense, swept=swept
-        )
-        return shared if route is Route.SHARED else None
+        shared = SharedSmoother(self, windows, weight, deriv, factor)
+        dense, swept = 2 * shared.dense_size / (rows + targets), len(shared.swept) / targets
+        return shared if plan.sharing_pays(sharing._replace(dense=dense, swept=swept)) else None
 
     def shares(self, windows: Windows, weight: Array | None, deriv: int) -> Array:
         """The share of each of a window's rows in its estimate, for all windows end to end."""
-        method, rows = self.method, Rows(self.unrolled.x, _ONE, self.unroll(weight), _ONE)
         if windows.alike > 1 and weight is None:
-            return scratch.tile(self._first.shares(windows.first(), None, deriv), windows.alike)
-        widths = windows.hi - windows.lo
-        if not len(widths) or method.route(len(rows.x), 0) is Route.DIRECT:
-            return direct.operator(rows, windows, method, deriv)
-        from .weigh import weigh
-
-        local = self.fit(windows, self.rows.x, weight, Wanted(deriv, weight=True, polynomial=True))
-        offsets, g = offsets_of(widths), local.polynomial
-        shares = scratch.empty(offsets[-1])
-        weigh(rows, windows, g, self.variant(Wanted()), offsets, shares, method.workers)
-        # Where the terms of g are this much larger than the shares, too many digits cancel.
-        doubtful = np.flatnonzero(np.abs(g).sum(axis=0) * local.weight * windows.h**deriv > 1e5)
-        if len(doubtful):
-            exact = direct.operator(rows, windows.take(doubtful), method, deriv)
-            shares[ranges(offsets[doubtful], widths[doubtful])] = exact
-        return shares
-
-    def matrix(self, windows: Windows) -> csr_array:
-        """The unweighted estimates as a sparse matrix."""
-        from scipy.sparse import csr_array
-
-        entries = self.shares(windows, None, 0), self.members(windows)
-        shape = len(windows.x0), len(self.rows.x)
-        return csr_array((*entries, offsets_of(windows.hi - windows.lo)), shape)
+            return np.tile(self._first.shares(windows.first(), None, deriv), windows.alike)
+        rows = Rows(self.unrolled.x, _ONE, self.unroll(weight), _ONE)
+        return direct.operator(rows, windows, self.method, deriv)
 
     def without(self, windows: Windows, y: Array, weight: Array | None, rows: Array) -> Array:
         """The estimates with one of the `rows` left out of each window."""

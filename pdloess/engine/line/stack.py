@@ -13,9 +13,8 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from ..polynomials import combine, dot, times_powers
-from ..scratch import empty
 from ..segments import Array, Field
-from ..simd.jit import Part, entry, frozen
+from ..simd.jit import Part, aligned_empty, entry, frozen
 from ..simd.lanes import (
     Constant,
     Index,
@@ -32,11 +31,10 @@ from ..simd.lanes import (
 )
 from ..simd.target import LINE, REGISTERS, WIDTH, WIDTH_BITS
 from ..terms import Local, Rows, Variant
-from .blocks import block_end, block_width, frame_of
-from .moments import channel_sizes, split
-from .normal import Frame, WindowSums, conclude, position_in
+from .blocks import block_end, frame_of
+from .normal import Frame, WindowSums, block_width, channel_sizes, conclude, position_in, split
 from .outwards import SIGNS, sum_outwards
-from .results import Targets
+from .targets import VectorOfTargets
 from .windows import Windows
 
 #: How many rows or targets ahead to prefetch.
@@ -48,7 +46,7 @@ def sweep_stack(
 ) -> Array:
     """Fill `out` for `height` series, given the first one's windows, and mark trusted results."""
     length, targets = len(rows.x) // height, len(windows.x0)
-    trusted, scratch = empty(height * targets, bool), new_scratch(length, targets, variant)
+    trusted, scratch = np.empty(height * targets, bool), new_scratch(length, targets, variant)
     first_only, found = rows._replace(x=rows.x[:length]), Found.like(out, height)
     fields = [tuple(field.ravel() for field in local) for local in (found.local, out)]
     inputs = frozen(first_only), frozen(windows), height, deriv
@@ -66,7 +64,7 @@ class Found(NamedTuple):
     def like(cls, out: Local, height: int) -> Found:
         """With the fields that `out` has for `height` series."""
         shapes = ((*field.shape[:-1], field.shape[-1] // height * WIDTH) for field in out)
-        local = Local._make(empty(shape, aligned=True) for shape in shapes)
+        local = Local._make(aligned_empty(shape) for shape in shapes)
         return cls(local, np.zeros(len(local.value), bool))
 
 
@@ -81,9 +79,9 @@ class Scratch(NamedTuple, Generic[Field]):
 
 def new_scratch(length: int, targets: int, variant: Variant) -> Scratch:
     return Scratch(
-        empty(3 * length * WIDTH, aligned=True),
-        empty(targets * sum(WindowSums.counts(variant)) * WIDTH, aligned=True),
-        empty((3 * targets, _terms_size(variant))),
+        aligned_empty(3 * length * WIDTH),
+        aligned_empty(targets * sum(WindowSums.counts(variant)) * WIDTH),
+        np.empty((3 * targets, _terms_size(variant))),
     )
 
 
@@ -91,14 +89,14 @@ def _terms_size(variant: Variant) -> int:
     return variant.kernel.degree + 1 + (variant.kernel.squared().degree + 1) * variant.variance
 
 
-class _OneTarget(Targets):
+class _OneTarget(VectorOfTargets):
     """One target in a vector of series."""
 
     def load(self, field: str) -> Lanes:
         return getattr(self.windows, field).item_or_only(self.first)
 
-    def store(self, memory: Memory, value: Lanes | Mask, offset: Index | int = 0) -> None:
-        memory.store(self.first * WIDTH + offset, value)
+    def store(self, out: Memory, value: Lanes | Mask, row: int = 0) -> None:
+        out.store(self.first * WIDTH + row * out.row_length, value)
 
 
 def _starts(series: Index, height: Index, length: Index) -> list[Index]:
@@ -147,7 +145,7 @@ def _expand(
     """Tabulate the kernel's coefficients for a block. Here lanes are targets."""
     variant = Variant.decode(code)
     with loop(first, stop, WIDTH) as target:
-        targets = Targets(windows, target, stop - target)
+        targets = VectorOfTargets(windows, target, stop - target)
         t0, slope = position_in(frame, targets)
         kernels = [variant.kernel, variant.kernel.squared()][: 1 + variant.variance]
         parts = [k.expand(slope, -(t0 * slope)) for k in kernels]
@@ -269,4 +267,4 @@ def _sweep_for(variant: Variant) -> Callable[..., Any]:
                 _write(found_fields[j], series, height, len(windows.x0), fields[j])
             _write(found.trusted, series, height, len(windows.x0), trusted)
 
-    return entry(sweep_stack)
+    return entry(sweep_stack, variant.code)

@@ -10,11 +10,11 @@ import numpy as np
 
 from .. import threads
 from ..polynomials import dot, times_powers
-from ..scratch import empty
 from ..segments import Array, Field, slices
-from ..simd.jit import entry, frozen
+from ..simd.jit import aligned_empty, entry, frozen
 from ..simd.lanes import Constant, Index, Lanes, Memory, Sum, loop, traced, when, where
 from ..simd.target import WIDTH
+from ..terms import Variant
 from .outwards import sum_outwards
 from .views import PARTS, STRIP, View, consecutive, count_finite, place, read, write
 
@@ -53,23 +53,19 @@ class Dense(NamedTuple, Generic[Field]):
 
 def smooth(
     source: View,
-    rows: int,
     sink: View,
-    plan: tuple[Sweep, Dense],
-    minuends: Array,
+    sweep: Sweep,
+    dense: Dense,
+    variant: Variant,
     keep_level: bool,
     workers: int | None,
 ) -> Array:
-    """Write the estimates from the first `rows` positions of `source`, and count finite values.
-
-    `minuends` are the positions in `source` to subtract the estimates from, if any.
-    """
-    sweep, dense = plan
-    compiled, finite = _kernel_for(sweep.coefficients.shape[-1]), np.empty(len(source.series))
-    inputs = frozen(source), rows, sink, frozen(sweep), frozen(dense), minuends, float(keep_level)
+    """Write the estimates from `source` to `sink`, and count each series' finite values."""
+    compiled, finite = _kernel_for(variant), np.empty(len(source.series))
+    inputs = frozen(source), sink, frozen(sweep), dense, float(keep_level)
 
     def smooth_slice(part: slice) -> None:
-        scratch = (empty(len(view.positions) * STRIP, aligned=True) for view in (source, sink))
+        scratch = (aligned_empty(len(view.positions) * STRIP) for view in (source, sink))
         compiled(*inputs, part.start, part.stop, finite, *scratch)
 
     work = len(source.positions) + len(sink.positions) + len(dense.shares) // 32
@@ -124,29 +120,23 @@ def _weigh(dense: Dense[Memory], keep: Lanes, strip: Memory, out: Memory, first:
 
 
 @traced
-def _finish(
-    strip: Memory, minuends: Memory, finite: Memory, first: Index, rows: Index, out: Memory
-) -> None:
-    """Subtract the estimates if asked, and blank those of incomplete series."""
+def _blank_incomplete(finite: Memory, first: Index, rows: Index, out: Memory) -> None:
     with loop(0, STRIP, WIDTH) as part:
         blank = where(incomplete := finite.load(first + part) < rows, np.nan, 0.0)
         ends = place(out, part * 0, part), place(out, part * 0, part + WIDTH)
         with when(incomplete.count()), loop(*ends, WIDTH) as at:
             out.store(at, out.load(at) + blank)
-        with loop(0, minuends.size) as target:
-            y, at = strip.load(place(strip, minuends.index(target), part)), place(out, target, part)
-            out.store(at, y - out.load(at))
 
 
 @cache
-def _kernel_for(terms: int) -> Callable[..., Any]:
+def _kernel_for(variant: Variant) -> Callable[..., Any]:
+    terms = variant.kernel.degree + variant.degree + 1
+
     def smooth_strips(
         source: View,
-        rows: int,
         sink: View,
         sweep: Sweep,
         dense: Dense,
-        minuends: Array,
         keep_level: float,
         start: int,
         stop: int,
@@ -154,7 +144,8 @@ def _kernel_for(terms: int) -> Callable[..., Any]:
         strip: Array,
         out: Array,
     ) -> None:
-        source_runs = consecutive(source.positions, 0, len(source.positions))
+        rows = len(source.positions)
+        source_runs = consecutive(source.positions, 0, rows)
         sink_runs = consecutive(sink.positions, 0, len(sink.positions))
         for first in range(start, stop, STRIP):
             adjacent = consecutive(source.series, first, first + STRIP) // STRIP
@@ -169,8 +160,8 @@ def _kernel_for(terms: int) -> Callable[..., Any]:
                         _sweep_block(terms, sweep, block, keep_level, strip, part * WIDTH, out)
             if complete:
                 _weigh(dense, keep_level, strip, out, sweep.blocks[-1])
-            _finish(strip, minuends, finite, first, rows, out)
+            _blank_incomplete(finite, first, rows, out)
             adjacent = consecutive(sink.series, first, first + STRIP) // STRIP
             write(sink, first, adjacent, sink_runs, out)
 
-    return entry(smooth_strips)
+    return entry(smooth_strips, variant.code)

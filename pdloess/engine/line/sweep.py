@@ -25,14 +25,13 @@ from typing import Any
 import numpy as np
 
 from .. import threads
-from ..scratch import empty
 from ..segments import Array, even_slices
-from ..simd.jit import entry, frozen, step
+from ..simd.jit import aligned_empty, entry, frozen, step
 from ..simd.target import WIDTH
 from ..terms import Local, Rows, Variant
-from .blocks import block_end, block_width, frame_of
+from .blocks import block_end, frame_of
 from .moments import BATCH, add_rows, record_size, solve, tabulate
-from .normal import Frame, WindowSums
+from .normal import Frame, WindowSums, block_width
 from .windows import Windows
 
 #: Three tables of this many records fill about the first-level cache.
@@ -76,7 +75,7 @@ def usual_tiles(targets: int) -> int:
 def new_memory(variant: Variant, tiles: int) -> tuple[Array, Array]:
     """Scratch for blocks of up to so many tiles."""
     size = _places(variant)[-1] + tiles * record_size(variant)
-    return np.empty(tiles + 1, np.int32), empty(size, aligned=True)
+    return np.empty(tiles + 1, np.int32), aligned_empty(size)
 
 
 def _places(variant: Variant) -> list[int]:
@@ -144,10 +143,6 @@ def _copy(memory: Array, source: int, target: int, size: int) -> None:
 
 @cache
 def _sweep_for(variant: Variant) -> Callable[..., Any]:
-    return entry(sweeper(variant))
-
-
-def sweeper(variant: Variant) -> Callable[..., Any]:
     code, size = variant.code, record_size(variant)
     width = block_width(variant)
     left_table, mid_table, right_table, halves, sums, zero, *records = _places(variant)
@@ -227,4 +222,4 @@ def sweeper(variant: Variant) -> Callable[..., Any]:
                 failures = 0 if trusted[a] or trusted[(a + b) // 2] or trusted[b] else failures + 1
         return stop, 0
 
-    return sweep
+    return entry(sweep, variant.code)

@@ -6,9 +6,8 @@ from typing import Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .. import scratch
 from ..kernels import EDGE
-from ..routes import Method
+from ..method import Method
 from ..segments import Array, Field, Points
 
 #: Windows hold row numbers as 32-bit integers, and a cyclic series is laid out twice.
@@ -51,9 +50,17 @@ class Windows(NamedTuple, Generic[Field]):
 
     @classmethod
     def empty(cls, x0: Array) -> Windows:
-        lo, mid, hi = scratch.empty((3, len(x0)), np.int32)
-        on_row, flat = scratch.empty((2, len(x0)), bool)
-        return Windows(x0, scratch.empty(len(x0)), lo, mid, hi, on_row, flat, np.zeros(1))
+        """Return windows to be filled in.
+
+        The fields are cut from one block of memory. Allocators keep freed memory in proportion to
+        the largest block that they have seen, so the next call need not get its pages anew.
+        """
+        count = len(x0)
+        memory = np.empty((8 + 3 * 4 + 2) * count, np.uint8)
+        h, edges, flags = memory[: 8 * count], memory[8 * count : 20 * count], memory[20 * count :]
+        lo, mid, hi = edges.view(np.int32).reshape(3, count)
+        on_row, flat = flags.view(bool).reshape(2, count)
+        return Windows(x0, h.view(np.float64), lo, mid, hi, on_row, flat, np.zeros(1))
 
     def take(self: Windows[Any], index: Array | slice) -> Windows:
         least_sd = self.least_sd if len(self.least_sd) == 1 else self.least_sd[index]
@@ -65,11 +72,11 @@ class Windows(NamedTuple, Generic[Field]):
 
     def repeated(self: Windows[Any], x0: Array, starts: Array) -> Windows:
         """The same windows in like series, whose rows begin at `starts`."""
-        edges = scratch.empty((3, len(starts), len(self.lo)), np.int32)
+        edges = np.empty((3, len(starts), len(self.lo)), np.int32)
         for edge, table in zip((self.lo, self.mid, self.hi), edges):
             np.add(edge, starts.astype(np.int32)[:, None], out=table)
         lo, mid, hi = edges.reshape(3, -1)
-        h, on_row, flat = (scratch.tile(f, len(starts)) for f in (self.h, self.on_row, self.flat))
+        h, on_row, flat = (np.tile(f, len(starts)) for f in (self.h, self.on_row, self.flat))
         return Windows(x0, h, lo, mid, hi, on_row, flat, self.least_sd, len(starts))
 
     def distinct(self: Windows[Any]) -> Array:

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from types import FunctionType
@@ -24,8 +25,9 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache, NullCache
 
-from ..compiler import CompilerError, fingerprint
-from .target import describe_target
+from ..compiler import CompilerError, file_prefix, fingerprint, loaded
+from ..segments import Array
+from .target import LINE, describe_target
 
 Function = Callable[..., Any]
 Same = TypeVar("Same")
@@ -40,11 +42,12 @@ _DIGITS = 32
 _kernels: dict[str, _Kernel] = {}
 
 
-def unique_name(function: Function, *details: object) -> str:
+def unique_name(function: Function, *details: object, label: int = 0) -> str:
     """Return a name that depends on the function's source, its variant and the processor.
 
     A variant is made by closing over constants, so it is read from the closure, where none can be
-    forgotten. `details` are whatever else the code depends on, such as the compiler's options.
+    forgotten. `details` are whatever else the code depends on, such as the compiler's options. The
+    `label` only helps `compiler.availability` to find a variant's files without importing Numba.
     """
     constants = inspect.getclosurevars(function).nonlocals
     for name, value in constants.items():
@@ -54,15 +57,14 @@ def unique_name(function: Function, *details: object) -> str:
     source = fingerprint(), function.__module__, function.__name__, function.__code__.co_firstlineno
     identity = repr((source, constants, function.__defaults__, describe_target(), details))
     digest = hashlib.sha256(identity.encode()).hexdigest()[:_DIGITS]
-    # `compiler.is_on_disk` reads the middle of the name, since it must not import Numba.
-    return f"{function.__name__}_{constants.get('code', 0)}_{fingerprint()[:8]}_{digest}"
+    return file_prefix(function.__name__, label) + digest
 
 
-def _renamed(function: Function, *details: object) -> Function:
+def _renamed(function: Function, *details: object, label: int = 0) -> Function:
     """Return a copy of `function` under its `unique_name`."""
     copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     copy.__defaults__ = function.__defaults__
-    copy.__qualname__ = unique_name(function, *details)
+    copy.__qualname__ = unique_name(function, *details, label=label)
     return copy
 
 
@@ -74,11 +76,11 @@ def _compiled(function: Function, options: dict[str, Any]) -> Any:
 class _DiskCache(NullCache):
     """Numba's cache, with separate files for each signature. It never raises for a bad disk."""
 
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, label: int) -> None:
+        self.function, self.label = function, label
 
     def _files(self, signature: object) -> FunctionCache:
-        return FunctionCache(_renamed(self.function, _OPTIONS, signature))
+        return FunctionCache(_renamed(self.function, _OPTIONS, signature, label=self.label))
 
     def load_overload(self, signature: object, context: object) -> object:
         """Return the cached code, or None if it has to be compiled."""
@@ -102,9 +104,9 @@ class _DiskCache(NullCache):
 class _Kernel:
     """A compiled function that Python calls."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, label: int) -> None:
         self.compiled = _compiled(function, _OPTIONS)
-        self.compiled._cache = _DiskCache(function)
+        self.compiled._cache = _DiskCache(function, label)
 
     def __call__(self, *arguments: object) -> Any:
         try:
@@ -116,9 +118,13 @@ class _Kernel:
             raise CompilerError(repr(error)) from error
 
 
-def entry(function: Function) -> _Kernel:
-    """Return the compiled form of a function that Python calls. It is cached on disk."""
-    return _kernels.setdefault(unique_name(function), _Kernel(function))
+def entry(function: Function, label: int = 0) -> _Kernel:
+    """Return the compiled form of a function that Python calls. It is cached on disk.
+
+    The `label` is the code of its `Variant`, if the account asks for this function.
+    """
+    loaded.add((function.__name__, label))
+    return _kernels.setdefault(unique_name(function), _Kernel(function, label))
 
 
 def step(function: Same) -> Same:
@@ -154,3 +160,11 @@ def frozen(value: Same) -> Same:
         view.setflags(write=False)
         return cast(Same, view)
     return value._make(map(frozen, value)) if isinstance(value, tuple) else value  # type: ignore[attr-defined]
+
+
+def aligned_empty(shape: int | tuple[int, ...]) -> Array:
+    """Return an array of doubles that starts on a cache line, so that no vector straddles two."""
+    count = math.prod(shape) if isinstance(shape, tuple) else int(shape)
+    memory = np.empty(count + LINE)
+    start = -memory.ctypes.data // memory.itemsize % LINE
+    return memory[start : start + count].reshape(shape)

@@ -29,7 +29,7 @@ from .target import MASKS_ARE_FREE, WIDTH, WIDTH_BITS
 #: How many elements ahead to `Memory.prefetch`.
 LOOKAHEAD = 256
 
-#: Marks a parameter of a traced function that is an ordinary int or str while it is traced.
+#: Marks a parameter of a traced function that is an ordinary int while it is traced.
 Constant = NewType("Constant", int)
 #: What stands for a vector: `Lanes`, an `Index`, a number, or a number for each lane.
 Operand: TypeAlias = "Lanes | Index | float | NDArray[np.float64]"
@@ -197,12 +197,6 @@ def where(mask: Mask, a: Operand, b: Operand) -> Lanes:
     return Lanes(_trace.builder.select(mask.ir, _vector(a), _vector(b)))
 
 
-def either(count: Index, a: Operand, b: Operand) -> Lanes:
-    """`a` if `count` is positive, and else `b`."""
-    positive = _trace.builder.icmp_signed(">", count.ir, _INT(0))
-    return Lanes(_trace.builder.select(positive, _vector(a), _vector(b)))
-
-
 def _numpy_where(self: object, function: object, kinds: object, args: Any, kwargs: object) -> Lanes:
     return where(*args) if function is np.where else NotImplemented
 
@@ -292,6 +286,11 @@ class Index:
 
     def round_down(self, power_of_two: int) -> Index:
         return Index(_trace.builder.and_(self.ir, _INT(-power_of_two)))
+
+    def choose(self, a: Operand, b: Operand) -> Lanes:
+        """Return `a` if this is positive, and else `b`."""
+        positive = _trace.builder.icmp_signed(">", self.ir, _INT(0))
+        return Lanes(_trace.builder.select(positive, _vector(a), _vector(b)))
 
     def at_most(self, other: Index | int) -> Index:
         smaller = _trace.builder.icmp_signed("<", self.ir, _integer(other))
@@ -543,7 +542,7 @@ def traced(function: Callable[..., Index | None]) -> Callable[..., Any]:
     constant = [parameter.annotation is Constant for parameter in signature.parameters.values()]
 
     def typer(typing_context: object, *kinds: Any) -> object:
-        if not all(isinstance(k, types.Literal) for k, c in zip(kinds, constant) if c):
+        if not all(isinstance(k, types.IntegerLiteral) for k, c in zip(kinds, constant) if c):
             return None
 
         def generate(

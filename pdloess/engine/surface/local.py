@@ -18,8 +18,8 @@ RANK_TOLERANCE = 1e-5
 #: Away from the rows, G, the fit's variance over the mean's, is kept under this. It is less in a
 #: window that weighs fewer rows than that, and more in one that weighs over four times as many.
 MOST_INFLATION = 15.0
-#: Maps with weights of their own are summed this many at a time, and other columns of y this many.
-MAPS, COLUMNS = 6, 8
+#: Columns of y that share their weights are summed this many at a time.
+COLUMNS = 8
 
 
 class Geometry(NamedTuple):

@@ -9,16 +9,16 @@ import numpy as np
 from .. import threads
 from ..caching import cached
 from ..kernels import KERNELS, Kernel
+from ..limits import NUMPY_SURFACES, SURFACES, check_work
 from ..line.windows import Radius, Window
+from ..method import Method
+from ..plan import MAPS
 from ..polynomials import dot
-from ..routes import Method
 from ..segments import Array, slices
 from ..terms import Variant
-from .local import COLUMNS, MAPS, Geometry, products, solve, weigh
+from .local import COLUMNS, Geometry, products, solve, weigh
 
 EARTH_RADIUS = 6371.0088
-#: The most targets times rows that one fit may weigh: about two minutes' work on two cores.
-MAX_WORK, MAX_SLOW_WORK = 2 * 10**11, 2 * 10**9
 #: Away from the rows, an estimate may leave the range of y by this share of it.
 OVERSHOOT = 0.02
 _JOB_WORK, _BLOCK, _LANES = 2**22, 2**16, 8
@@ -50,7 +50,7 @@ class Sheet:
     def __init__(self, x: Array, method: Method, metric: Metric, window: Window) -> None:
         """`x` has a row for each predictor."""
         self.method, self.window, self.n = method, window, x.shape[1]
-        self.compiled = method.compiled and method.polynomial
+        self.compiled = method.compiled
         given = np.array(metric.scales or [_trimmed_deviation(values) for values in x])
         measured = 7 if metric.sphere else sum(1 << int(j) for j in np.flatnonzero(given < np.inf))
         self.geometry = Geometry(len(x), measured, metric.sphere)
@@ -113,12 +113,11 @@ class Sheet:
         """For some targets, or else the rows."""
         count, geometry = self.n if x is None else x.shape[1], self.geometry
         self.width = self._rows_in_window(self.x if x is None else x)
-        if count * self.width > (most := MAX_WORK if self.compiled else MAX_SLOW_WORK):
-            remedy = f"at most neighbors={most // count}" if self.compiled else "a named kernel"
-            raise ValueError(
-                f"{count:,} windows of about {self.width:,} rows exceed the limit of {most:.0e} "
-                f"rows in all. Pass {remedy}, or predict on a grid."
-            )
+        if self.compiled:
+            remedy = f"at most neighbors={SURFACES.rows // count}, or predict on a grid"
+            check_work(count, self.width, SURFACES, remedy)
+        else:
+            check_work(count, self.width, NUMPY_SURFACES, "a named kernel, or predict on a grid")
         points, order = self._rows if x is None else self._arranged(x)
         points, ranks = np.pad(points, ((0, 0), (0, -count % _LANES)), "edge"), np.empty_like(order)
         ranks[order], h = np.arange(count), np.empty(points.shape[1])

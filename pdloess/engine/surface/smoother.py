@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..line.windows import Radius, Window
-from ..routes import Method
+from ..method import Method
 from ..segments import Array, Points, ranges
 from ..terms import Local, Wanted
 from .sheet import Metric, Places, Sheet

@@ -9,15 +9,15 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from ..plan import MAPS
 from ..polynomials import dot
-from ..scratch import empty
 from ..segments import Array, Field
 from ..simd import lanes as ops
-from ..simd.jit import entry
+from ..simd.jit import aligned_empty, entry
 from ..simd.lanes import Constant, Count, Index, Lanes, Memory, Sum, loop, traced, when, where
 from ..simd.target import WIDTH, passes
 from ..terms import Variant
-from .local import COLUMNS, MAPS, Geometry, Solution, products, solve, weigh
+from .local import COLUMNS, Geometry, Solution, products, solve, weigh
 from .tree import Tree, bound, column, lanes, reach
 
 
@@ -47,10 +47,12 @@ def fit(
     size = len(geometry.terms(2 * variant.degree)) + 1
     # Only as much of these is touched as the windows need.
     vectors = (n + 1 + columns) * size if masked else n * (columns > 1)
-    table = empty(vectors * WIDTH, aligned=True)
+    table = aligned_empty(vectors * WIDTH)
     memory = ranges, table, np.empty((n + WIDTH) * masked, np.int64)
     code = int(f"{variant.code}{geometry.predictors}{geometry.measured:02}{geometry.sphere:d}")
-    _kernel_for(code, masked)(tree, inputs, *near, part.start, part.stop, out, box, memory)
+    _kernel_for(code, masked, variant.code)(
+        tree, inputs, *near, part.start, part.stop, out, box, memory
+    )
 
 
 class _Group:
@@ -184,7 +186,7 @@ def _fit(
 
 
 @cache
-def _kernel_for(code: int, masked: bool) -> Callable[..., Any]:
+def _kernel_for(code: int, masked: bool, label: int) -> Callable[..., Any]:
     choice = int(masked)
 
     def fit_surface(
@@ -206,4 +208,4 @@ def _kernel_for(code: int, masked: bool) -> Callable[..., Any]:
             count = reach(tree, box, radius**2, radius**2, True, memory[0])[0]
             _fit(code, choice, inputs, count, first, out, memory)
 
-    return entry(fit_surface)
+    return entry(fit_surface, label)

@@ -1,4 +1,4 @@
-"""Kernels that take cells from start to finish give what each cell gives alone."""
+"""The masked strategy gives what each cell gives alone."""
 
 import warnings
 
@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import pdloess
-from pdloess.engine.line import gappy, masked
-from pdloess.fitting import inplace
+from pdloess.fitting import sharing
 
 from ..helpers import close, forced
 
@@ -16,16 +15,15 @@ STEPS, CELLS = 240, 70
 
 @pytest.fixture
 def left(monkeypatch):
-    """For each kernel that has run, the marks of the cells that it left."""
-    marks = {}
-    monkeypatch.setattr(inplace, "MANY_VALUES", 0)
-    for module in (gappy, masked):
+    """The cells that the masked strategy has left, once for each time that it has run."""
+    marks, run = [], sharing.run
 
-        def spy(*args, module=module, smooth=module.smooth):
-            marks[module] = smooth(*args)
-            return marks[module]
+    def spy(request, masked):
+        cells = run(request, masked)
+        marks.extend([cells] * masked)
+        return cells
 
-        monkeypatch.setattr(module, "smooth", spy)
+    monkeypatch.setattr(sharing, "run", spy)
     with pdloess.set_options(engine="numba"), warnings.catch_warnings():
         warnings.simplefilter("ignore", pdloess.LoessWarning)
         yield marks
@@ -65,7 +63,7 @@ def both(call):
 def test_cells_with_gaps(verb, options, left, rng):
     x, y = cube(rng, 0.1)
     close(*both(lambda: verb(y, x=x, axis=0, **options)), 1e-8)
-    assert 0 < left[gappy].sum() < 10
+    assert not left  # their windows differ
 
 
 @pytest.mark.parametrize(
@@ -82,7 +80,7 @@ def test_robust_cells(gaps, options, left, rng):
     x, y = cube(rng, gaps)
     options = {"x": x, "axis": 0, "robust": True} | options
     close(*both(lambda: pdloess.detrend(y, **options)), 1e-7)
-    assert 4 < left[masked].sum() < 30
+    assert 4 < len(left[0]) < 30
     close(*both(lambda: pdloess.fit(y, **options).robustness_weights), 1e-7)
 
 
@@ -91,7 +89,7 @@ def test_single_precision_with_time_last(gaps, left, rng):
     x, y = cube(rng, gaps)
     y = np.ascontiguousarray(y.T, "f4").reshape(7, 10, STEPS)
     found, expected = both(lambda: pdloess.smooth(y, x=x, axis=-1, degree=1, robust=not gaps))
-    assert found.dtype == "f4" and left
+    assert found.dtype == "f4" and bool(left) == (not gaps)
     close(found, expected, 1e-4)
 
 
@@ -101,7 +99,7 @@ def test_extreme_sizes(gaps, size, left, rng):
     x, y = cube(rng, gaps)
     options = {"x": x, "axis": 0, "span": 0.3, "degree": 1, "robust": not gaps}
     close(pdloess.smooth(y * size, **options) / size, pdloess.smooth(y, **options), 1e-7)
-    assert left
+    assert bool(left) == (not gaps)
 
 
 def test_a_cell_that_rejects_many_rows_still_warns(left, rng):
@@ -109,7 +107,7 @@ def test_a_cell_that_rejects_many_rows_still_warns(left, rng):
     y[::3, 9] += rng.choice([-50, 50], STEPS // 3)
     with pytest.warns(pdloess.LoessWarning, match="robust"):
         pdloess.smooth(y, axis=0, degree=1, robust=True)
-    assert np.flatnonzero(left[masked]).tolist() == [9]
+    assert left[0].tolist() == [9]
 
 
 def test_cells_of_several_groups_share_their_windows(left, rng):
@@ -118,9 +116,8 @@ def test_cells_of_several_groups_share_their_windows(left, rng):
     close(*both(lambda: pdloess.fit(y, x=x, by=by, axis=0).interval()["upper"]), 1e-8)
 
 
-def test_a_cube_of_odd_cells_is_given_up_after_a_sample(left, rng, monkeypatch):
-    monkeypatch.setattr(masked, "_JOB_STEPS", 1)
+def test_a_cube_of_odd_cells_is_left_to_the_batches(left, rng):
     y = rng.exponential(size=(60, 640)) * (rng.random((60, 640)) < 0.2)
     y[:, 0] = rng.normal(size=60)
     close(*both(lambda: pdloess.smooth(y, axis=0, degree=1, span=0.4, robust=True)), 1e-8)
-    assert left[masked][0]
+    assert len(left[0]) > 500 and 0 not in left[0]
