@@ -1,8 +1,9 @@
 """When compiling pays. This is the only state that can change how a call is carried out.
 
-Compiled code is about twenty times as quick as NumPy, but takes seconds to compile and about half a
+Compiled code is about 25 times as quick as NumPy, but takes seconds to compile and about half a
 second to load. So each kind of call stays in NumPy until it has spent as long there as the wait
-would be. Whatever the process goes on to do, that costs at most twice the best choice.
+would be. Whatever the process goes on to do, that costs at most twice the best choice. Only a large
+call does not wait for its turn.
 
 The times are estimates from the size of each call, and not readings of a clock. So a script makes
 the same choices each time that it runs with the same cache.
@@ -61,11 +62,11 @@ class Account:
             return False
         spent = self.spent.get(functions, 0.0) + sum(map(plan.numpy_seconds, calls))
         self.spent[functions] = spent
-        wait = 0.0 if compiler.is_imported() else _IMPORT
-        # The first test spares a short script the look at the disk.
-        return spent >= wait and spent >= wait + sum(
-            _WAIT[compiler.availability(*function)] for function in functions
-        )
+        importing = 0.0 if compiler.is_imported() else _IMPORT
+        if spent < importing:  # a short script need not look at the disk
+            return False
+        preparing = sum(_WAIT[compiler.availability(*function)] for function in functions)
+        return spent >= importing + preparing
 
 
 account = Account()

@@ -68,7 +68,7 @@ class PolynomialKernel(NamedTuple):
 class GaussianKernel(PolynomialKernel):
     """``exp(-(2.5 u) ** 2 / 2) ** exponent``, with `power` 0.
 
-    Compiled routes use its Chebyshev interpolant in ``u ** 2``, which is within 10 ** -11 of it on
+    Fast solvers use its Chebyshev interpolant in ``u ** 2``, which is within 10 ** -11 of it on
     [0, 1], and within 2 * 10 ** -10 for the square that variances need.
     """
 
@@ -102,7 +102,7 @@ def _even_polynomial(coefficients: list[float], u: Value) -> Value:
 
 
 class CallableKernel(NamedTuple):
-    """Any other vectorised function on [0, 1]. Only the direct route can run it."""
+    """Any other vectorised function on [0, 1]. Only the direct solver can run it."""
 
     function: Callable[[Array], Array]
     closed: bool = True

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 
 class Limit(NamedTuple):
-    #: The most rows in all windows together, and what that applies to.
+    #: The most rows in all windows together, and what the error message says that it is for.
     rows: int
     subject: str
 
 
-WINDOW_ROWS = Limit(2 * 10**10, "callable kernels, and for extreme weights without Numba")
+DIRECT_FITS = Limit(2 * 10**10, "callable kernels, and for extreme weights without Numba")
 QUANTILES = Limit(10**12, "quantiles")
 NUMPY_QUANTILES = Limit(10**7, "quantiles with a callable kernel or without Numba")
 SURFACES = Limit(2 * 10**11, "surfaces")

@@ -1,7 +1,8 @@
-"""How a call is carried out. Every choice between ways of getting the same result is made here.
+"""How a call is carried out. Every choice of a strategy or a solver is made here.
 
 `choose_strategy` plans a call from its `Description`. Batches then find their windows, and
-`choose_solver` picks the solver for those. Both are pure functions of their arguments.
+`choose_solver` picks the solver for those. Both are pure functions of their arguments. A strategy
+may still leave unusual series to the batches, and a sweep doubtful targets to another solver.
 
 The costs were measured on two cores. ``python -m tests.benchmarks thresholds`` times both sides of
 each threshold.
@@ -76,7 +77,7 @@ class Description(NamedTuple):
     same_gaps: float = 1.0
 
 
-#: With fewer cells, sharing cannot pay: compiled code takes 32 series at a time.
+#: The fewest cells for which sharing can pay: in NumPy, and in compiled code.
 LEAST_CELLS, _LEAST_COMPILED_CELLS = 4, 48
 #: Folding pays from this many rows on.
 FOLD_ROWS = 2**16
@@ -125,9 +126,12 @@ def _masking_pays(call: Description) -> bool:
         return False
     # Nearest neighbours move if a row is missing. Sparse series need warnings of their own.
     served = call.half_full if call.has_radius else call.complete
+    with_data = 1 - call.empty
     if call.iterations:
-        return served > (1 - call.empty) / 2
-    return served - call.complete > (1 - call.empty) / 3
+        return served > with_data / 2
+    # Without iterations, complete cells are quicker shared. Only those with gaps gain.
+    with_gaps = served - call.complete
+    return with_gaps > with_data / 3
 
 
 def _is_polynomial(call: Description) -> bool:
@@ -152,8 +156,8 @@ def sharing_pays(sharing: Sharing) -> bool:
     """Return whether one solve for all series is quicker than a solve for each."""
     series, window = max(sharing.series, 1), sharing.window
     if not sharing.compiled:
-        shared = window * (_BUILD_WEIGHT / series + _MULTIPLY_WEIGHT) + _COPY_VALUE
-        return series >= LEAST_CELLS and shared < _numpy_seconds(window, sharing.polynomial)
+        shared = window * (_BUILD_SECONDS / series + _MULTIPLY_SECONDS) + _COPY_SECONDS
+        return series >= LEAST_CELLS and shared < _seconds_per_value(window, sharing.polynomial)
     # In units of one value that is fitted alone: planning a target, and applying its weights.
     planning = 20 + 40 * sharing.swept + 0.5 * sharing.dense
     cost = planning / series + 0.004 * sharing.dense
@@ -196,13 +200,13 @@ class Solve(NamedTuple):
 
 #: Seconds in NumPy: for each row of a window in the direct solver, and in building and applying a
 #: shared matrix.
-_DIRECT_WEIGHT, _BUILD_WEIGHT, _MULTIPLY_WEIGHT = 12e-9, 25e-9, 0.1e-9
+_DIRECT_SECONDS, _BUILD_SECONDS, _MULTIPLY_SECONDS = 12e-9, 25e-9, 0.1e-9
 #: For each value: moving it and finding its window; sweeping it; and refitting it from panels.
-_COPY_VALUE, _SEARCH_VALUE, _SWEEP_VALUE, _REFIT_VALUE = 20e-9, 150e-9, 900e-9, 12e-6
+_COPY_SECONDS, _SEARCH_SECONDS, _SWEEP_SECONDS, _REFIT_SECONDS = 20e-9, 150e-9, 900e-9, 12e-6
 #: For each row that a sweep or a tree of panels passes over, and for each solve of either.
-_PASS_ROW, _START = 150e-9, 1.5e-3
+_PASS_SECONDS, _START_SECONDS = 150e-9, 1.5e-3
 #: For each row of a surface at each target, and for each call.
-_SURFACE_WEIGHT, _CALL = 35e-9, 0.8e-3
+_SURFACE_SECONDS, _CALL_SECONDS = 35e-9, 0.8e-3
 
 
 def choose_solver(solve: Solve) -> Solver:
@@ -211,9 +215,9 @@ def choose_solver(solve: Solve) -> Solver:
         return Solver.DIRECT
     if not solve.compiled:
         # The direct solver pays about as much for each target as for 12 rows.
-        direct = solve.targets * (solve.window + 12) * _DIRECT_WEIGHT
-        each = _SWEEP_VALUE - _PASS_ROW if solve.may_sweep else _REFIT_VALUE
-        if direct < _START + solve.rows * _PASS_ROW + solve.targets * each:
+        direct = solve.targets * (solve.window + 12) * _DIRECT_SECONDS
+        each = _SWEEP_SECONDS - _PASS_SECONDS if solve.may_sweep else _REFIT_SECONDS
+        if direct < _START_SECONDS + solve.rows * _PASS_SECONDS + solve.targets * each:
             return Solver.DIRECT
         return Solver.SWEEP if solve.may_sweep else Solver.REFIT
     stacked = solve.alike >= 8
@@ -228,10 +232,10 @@ def choose_solver(solve: Solve) -> Solver:
     return Solver.STACK if stacked else Solver.SWEEP
 
 
-def _numpy_seconds(window: float, polynomial: bool = True) -> float:
+def _seconds_per_value(window: float, polynomial: bool = True) -> float:
     """Return about how long NumPy takes to fit one value alone."""
-    direct = (window + 12) * _DIRECT_WEIGHT
-    return _SEARCH_VALUE + (min(direct, _SWEEP_VALUE) if polynomial else direct)
+    direct = (window + 12) * _DIRECT_SECONDS
+    return _SEARCH_SECONDS + (min(direct, _SWEEP_SECONDS) if polynomial else direct)
 
 
 #: Standard errors take about as long as this many fits, and Newton's method as this many passes.
@@ -249,16 +253,16 @@ def numpy_seconds(call: Description) -> float:
         solves = float(call.cells)
         if choose_strategy(call, compiled=False) is Strategy.SHARED_MAPS and not call.has_errors:
             solves = 1 + call.cells * (1 - call.same_gaps)
-        return _CALL + solves * call.rows * targets * _SURFACE_WEIGHT
-    seconds = fits * _numpy_seconds(call.window)
+        return _CALL_SECONDS + solves * call.rows * targets * _SURFACE_SECONDS
+    seconds = fits * _seconds_per_value(call.window)
     if call.model is Model.FAMILY:
-        seconds += _NEWTON_PASSES * min(call.window * _DIRECT_WEIGHT, _REFIT_VALUE)
+        seconds += _NEWTON_PASSES * min(call.window * _DIRECT_SECONDS, _REFIT_SECONDS)
     if choose_strategy(call, compiled=False) is Strategy.SHARED:
-        shared = fits * (call.window * _MULTIPLY_WEIGHT + _COPY_VALUE)
-        shared += call.has_errors * _SWEEP_VALUE  # each series has errors of its own
+        shared = fits * (call.window * _MULTIPLY_SECONDS + _COPY_SECONDS)
+        shared += call.has_errors * _SWEEP_SECONDS  # each series has errors of its own
         complete = call.complete / max(1 - call.empty, 1e-9)
         seconds = complete * shared + (1 - complete) * seconds
-    return fits * _CALL + values * seconds
+    return fits * _CALL_SECONDS + values * seconds
 
 
 #: The compiled function that does the work of each solver, and of each strategy that has one.
@@ -276,7 +280,7 @@ _FUNCTIONS = {
 
 
 def compiled_functions(call: Description) -> set[tuple[str, bool]]:
-    """Return the name of each large function that a compiled call needs, and if for variances."""
+    """Return the large functions that a compiled call needs, as (name, computes variances)."""
     if call.model in (Model.FAMILY, Model.QUANTILE, Model.SURFACE):
         needed = {(_FUNCTIONS[call.model], False)}
         if call.model is Model.SURFACE or not call.has_errors:

@@ -1,6 +1,6 @@
 """Polynomials as lists of coefficients, lowest first.
 
-A coefficient is a number, a NumPy array or a vector of compiled lanes, so both routes share these.
+A coefficient is a number, a NumPy array or a vector of compiled lanes, so both engines share these.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Which terms of a local polynomial a window supports, and what the fit then is.
 
-Every route reduces a window to its monic orthogonal polynomials ``q[j]`` in t = (x - x0) / h and
+Every solver reduces a window to its monic orthogonal polynomials ``q[j]`` in t = (x - x0) / h and
 their weighted squared lengths. The rules below take it from there, on arrays or on compiled lanes.
 """
 

@@ -72,26 +72,6 @@ def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None)
     pool.shutdown()
 
 
-def try_out(
-    task: Callable[[Job], float], jobs: Sequence[Job], workers: int | None
-) -> Sequence[Job]:
-    """Run a short cut, which tells what it has gained, unless a sample shows it to lose.
-
-    Returns the jobs that it has not been tried on.
-    """
-    if len(jobs) < 16:
-        run(task, jobs, workers)
-        return []
-    gains: list[float] = []
-    step, first = len(jobs) // 4, len(jobs) // 8
-    run(lambda job: gains.append(task(job)), jobs[first::step], workers)
-    rest = [job for j, job in enumerate(jobs) if j % step != first]
-    if sum(gains) < 0:
-        return rest
-    run(task, rest, workers)
-    return []
-
-
 def matmul(a: Array, b: Array) -> Array:
     """``a @ b`` for a tall `a`, in pieces too small for BLAS to start threads beside ours."""
     rows = max(1, 2**17 // max(b.size, 1))

@@ -22,7 +22,7 @@ from ..spec.checks import warn
 from ..spec.options import Auto, Options
 from .layout import Layout
 
-#: How many cells, and how many x, are looked at.
+#: How many cells are looked at.
 _SAMPLE = 31
 #: About how many more fits it takes to find a season, and to choose a span.
 _SEASON_FITS, _AUTO_FITS = 4, 20
@@ -48,7 +48,7 @@ class Call(NamedTuple):
 
 
 def with_engine(options: Options, calls: Sequence[Call], work: Work) -> Options:
-    """Return the options with "numba" or "numpy" as their engine. This reads the account."""
+    """Return the options with "numba" or "numpy" as their engine. The account is charged for it."""
     engine = options.engine if isinstance(options.kernel, PolynomialKernel) else "numpy"
     values = sum(call.y.size for call in calls)
     try:
@@ -62,7 +62,7 @@ def without_numba(options: Options, error: CompilerError) -> Options:
     """Warn that Numba has failed, and return the options for going on in NumPy."""
     account.is_broken = True
     warn(
-        "Numba failed, so fits run in NumPy, which is about twenty times slower. Reinstall or "
+        "Numba failed, so fits run in NumPy, which is about 25 times slower. Reinstall or "
         f"change the version of Numba. The error was {str(error)[:300]}"
     )
     return replace(options, engine="numpy")
@@ -116,7 +116,7 @@ def _window_rows(layout: Layout, options: Options) -> int:
         return options.most_rows(rows)
     longest = sizes.argmax()
     first, last = (float(x.whole[row]) for row in (offsets[longest], offsets[longest + 1] - 1))
-    width = options.window.h * (1 + options.center)
+    width = 2 * options.window.h if options.center else options.window.h
     extent = (last - first) * x.length
     return rows if width >= extent else int(rows * width / extent) + 1
 

@@ -13,17 +13,20 @@ from . import folding, maps, sharing
 from .beyond import curves_of
 from .curves import Curves
 from .description import Work
-from .ending import Request, finish
 from .problem import Batch
+from .request import Request, finish
 
 
 def evaluate(request: Request, keep: Callable[[Curves], None] | None = None) -> Array:
-    """Fill `request.out` and return it. `keep` is called with the curves of each batch."""
+    """Fill `request.out` and return it. `keep` is called with the curves of each batch.
+
+    Fits that are linear in y have nothing to keep, and may not be made in batches at all.
+    """
     strategy = strategy_for(request)
     if strategy is Strategy.FOLDED:
         folding.run(request, evaluate)
         return request.out
-    cells = None
+    cells = None  # the cells that are left for the batches, where None is all
     if strategy in (Strategy.SHARED, Strategy.MASKED):
         cells = sharing.run(request, masked=strategy is Strategy.MASKED)
     elif strategy in (Strategy.SHARED_MAPS, Strategy.MASKED_MAPS):
@@ -56,6 +59,6 @@ def _fill_batch(request: Request, batch: Batch, keep: Callable[[Curves], None] |
         minuend = targets.pick(batch.slot_y)
     elif request.minuend is not None:
         minuend = targets.take(request.minuend)
-    # Only with `fill` are there targets without a y.
-    finish(values, request.factor, minuend, minuend if batch.options.fill else None)
+    # `fill` gives a curve where y is missing, but no difference from it.
+    finish(values, request.factor, minuend, y=minuend if batch.options.fill else None)
     targets.put(request.out, values)

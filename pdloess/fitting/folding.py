@@ -16,12 +16,12 @@ from ..engine.line.windows import Radius
 from ..engine.plan import FOLD_SEGMENTS
 from ..engine.segments import Array, slices
 from ..spec.options import Count
-from .ending import Request
 from .layout import Layout
 from .notes import Notes
 from .problem import Problem
+from .request import Request
 
-#: A segment has this many margins, or at least this many rows.
+#: If the series is long enough, a segment has this many margins and at least this many rows.
 _MARGINS, _LEAST_ROWS = 8, 256
 #: Steps between floats may differ by this fraction, which is far below the stated accuracy.
 _SLACK = 2e-10
@@ -70,7 +70,8 @@ def run(request: Request, evaluate: Callable[[Request], object]) -> None:
         views = sliding_window_view(array[..., margin:stop], size, -1, writeable=writeable)
         return views[..., ::size, :]
 
-    # The ends come first. Where they are cut off their results are wrong, and are overwritten.
+    # Each end is fitted with two margins to spare, since its first windows reach that far. The
+    # results for those spare rows are wrong, and the segments overwrite them.
     minuend = request.minuend
     for part in (slice(3 * margin), slice(stop - 2 * margin, None)):
         own = None if minuend is None else minuend[..., part]

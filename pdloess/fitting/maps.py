@@ -10,9 +10,9 @@ from ..engine.plan import MAPS
 from ..engine.progress import tracked
 from ..engine.segments import Array, slices
 from ..engine.surface.smoother import SurfaceSmoother
-from .ending import Request, finish
 from .layout import Chunk, Slots
 from .problem import Batch
+from .request import Request, finish
 from .surfaces import Surfaces
 
 #: The most values of maps that are fitted at once.
@@ -65,7 +65,7 @@ def _run_masked(request: Request) -> Array | None:
     window = options.window_for(batch.rows.counts)
     smoother = SurfaceSmoother(batch.rows, problem.method, window, options.metric)
     places = smoother.windows(targets.points).places[0]
-    deriv = request.deriv and options.along + 1
+    deriv = options.along + 1 if request.deriv else 0  # the predictor's number, counted from 1
 
     def fit(maps: Array) -> Array:
         seen = np.isfinite(maps)
@@ -93,6 +93,7 @@ def _blank_outside(results: Array, seen: Array, live: Array, rows: Array, target
     for own, wanted in zip(rows, targets):
         for side in (-1, 1):
             edge, beyond = side * own, side * wanted
+            # A map with a row on the edge of all rows has no target beyond it, and is skipped.
             reaches = seen[:, edge == edge.max()].any(axis=1) & (beyond.max() <= edge.max())
             for j in live[~reaches[live]]:
                 results[j, beyond > edge[seen[j]].max()] = np.nan

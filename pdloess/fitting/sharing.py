@@ -1,8 +1,7 @@
 """The strategies for cells that share their windows: `Strategy.SHARED` and `Strategy.MASKED`.
 
 Both find the windows of one complete cell, the template, and then read all cells in place. They
-know only the usual case, and leave any other cell to the batches, which so have the only word on
-rare cases.
+know only the usual case and leave any other cell to the batches, so rare cases have one treatment.
 """
 
 from __future__ import annotations
@@ -21,9 +20,9 @@ from ..engine.line.windows import Radius, Windows
 from ..engine.segments import Array
 from ..engine.terms import Outcome, Wanted
 from .curves import Curves
-from .ending import Request, finish
 from .layout import Slots
 from .notes import Notes
+from .request import Request, finish
 from .slabs import slabs
 
 #: Takes y, the array for its local fits, and that for z if it is kept. Returns each cell's
@@ -92,8 +91,12 @@ def run(request: Request, masked: bool) -> Array | None:
         _ = curves.end_windows  # once, and not for each slab
     unplaced = np.setdiff1d(np.arange(request.out.shape[-1]), places, assume_unique=True)
     hides_missing = _hides_missing(request, targets)
+    outcome = np.zeros_like(problem.y, np.int8, shape=(*problem.cells, 1))
+    given = {"minuend": request.minuend, "z": request.z}
+    arrays = {"y": problem.y, "out": request.out, "outcome": outcome}
+    arrays |= {name: array for name, array in given.items() if array is not None}
 
-    def fill(views: list[Array]) -> None:
+    def fit_slab(views: list[Array]) -> None:
         slab = dict(zip(arrays, views))
         y, out, minuend = slab["y"], slab["out"], slab.get("minuend")
         # A difference must be taken before the curve is rounded to single precision.
@@ -108,13 +111,9 @@ def run(request: Request, masked: bool) -> Array | None:
         if not in_place:
             out[...] = values
 
-    outcome = np.zeros_like(problem.y, np.int8, shape=(*problem.cells, 1))
-    given = {"minuend": request.minuend, "z": request.z}
-    arrays = {"y": problem.y, "out": request.out, "outcome": outcome}
-    arrays |= {name: array for name, array in given.items() if array is not None}
     # Cells that are left may hold anything.
     with np.errstate(over="ignore", invalid="ignore"):
-        threads.run(fill, slabs(list(arrays.values()), most_cells), problem.options.workers)
+        threads.run(fit_slab, slabs(list(arrays.values()), most_cells), problem.options.workers)
     if (outcome == Outcome.DONE).any():
         request.notes.add_from_x(notes)
     return np.flatnonzero(outcome == Outcome.LEFT)
@@ -122,6 +121,7 @@ def run(request: Request, masked: bool) -> Array | None:
 
 def _hides_missing(request: Request, targets: Slots) -> bool:
     """Return whether rows without weight have results that a missing y must make NaN."""
+    # `Batch.targets` returns the fitted rows themselves unless there are other targets.
     has_weightless = targets is not request.problem.template.fitted
     fills = request.problem.options.fill and request.minuend is None
     return request.at is None and has_weightless and not fills

@@ -22,7 +22,7 @@ def slabs(arrays: Sequence[Array], most_cells: int) -> list[list[Array]]:
     axes = np.argsort([-abs(stride) for stride in first.strides[:-1]], kind="stable")
     views = _merged([array.transpose(*axes, -1) for array in arrays])
     shape = views[0].shape[:-1]
-    # Cut the slowest axis that has few enough cells within each of its steps.
+    # Cut the slowest axis on which one index selects no more than `most_cells`.
     axis = next(j for j in range(len(shape)) if math.prod(shape[j + 1 :]) <= most_cells)
     inner = math.prod(shape[axis + 1 :])
     parts = even_slices(shape[axis], most_cells // inner, step=_STRIP if inner == 1 else 1)

@@ -13,10 +13,10 @@ from ..engine.segments import Array
 from ..spec.options import Auto
 from .beyond import curves_of
 from .curves import Curves
-from .ending import Request
 from .evaluation import evaluate
 from .layout import Layout
 from .problem import CHUNK, Batch, Notes, Problem, State
+from .request import Request
 
 
 def predict(

@@ -53,8 +53,8 @@ class set_options:
     Parameters
     ----------
     engine : {"auto", "numpy", "numba"}, optional
-        ``"numba"`` uses compiled code for every call, and ``"numpy"`` for none, at a cost of rows
-        times window size. The default, ``"auto"``, spares small calls the wait for the compiler.
+        ``"numba"`` uses compiled code for every call, and ``"numpy"`` for none, which takes
+        about 25 times as long. The default, ``"auto"``, compiles only for large or repeated work.
         Results agree to rounding. A lazy result keeps the setting that it was made under.
     progress : bool or "auto", optional
         Whether a call that is not lazy shows a bar once it has run for two seconds. The default,

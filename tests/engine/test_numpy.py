@@ -1,5 +1,7 @@
 """The NumPy engine: its accuracy on long series, and that its work grows linearly."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -7,9 +9,10 @@ import pdloess
 from pdloess.engine.line import direct, matrix, numpy_sweep
 from pdloess.engine.line.numpy_panels import Tree
 from pdloess.engine.line.numpy_sweep import _sums_before
+from pdloess.engine.plan import Strategy
 
 from .. import reference
-from ..helpers import SPACINGS, close, forced, sample
+from ..helpers import SPACINGS, close, forced, planned, sample
 
 
 @pytest.fixture(autouse=True)
@@ -100,3 +103,27 @@ def test_a_matrix_keeps_the_digits_of_a_large_level(kept, rng, monkeypatch):
         results = pdloess.smooth(cube, x=x, span=0.45)
     for values, result in zip(cube, results):
         reference.loess(x, values, at=x[::10], span=0.45).check(result[::10])
+
+
+def test_a_matrix_ignores_a_huge_value_that_has_no_weight():
+    y = np.full((4, 60), 5.0)
+    y[:, 20] = 1e20
+    result = pdloess.smooth(y, bandwidth=10, kernel=lambda u: np.maximum(1 - 2 * u, 0))
+    close(result[:, 25:], 5.0)
+
+
+def test_a_matrix_that_would_take_too_long_is_refused():
+    with pytest.raises(ValueError, match=r"limit is 2e\+10"):
+        pdloess.smooth(np.zeros((4, 200_000)), bandwidth=1e5, kernel=np.cos)
+
+
+def test_a_matrix_for_scattered_targets_holds_only_their_windows(rng):
+    y = rng.normal(size=(4, 100_000))
+    fit = pdloess.fit(y, neighbors=20)
+    tracemalloc.start()
+    with planned() as strategies:
+        result = fit.predict(np.arange(0, 100_000, 2000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    close(result, fit.fitted[:, ::2000])
+    assert strategies == [Strategy.SHARED] and peak < 6 * y.nbytes

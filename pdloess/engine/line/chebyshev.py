@@ -17,13 +17,15 @@ from .normal import channel_sizes
 
 #: A panel is sound if its weight is spread enough that sums over its nodes lose under 3 digits.
 _LEAST_PIVOT = 1e-3
-#: Likelihoods use this variant's panels, which have 16 nodes. They integrate to about 1e-10 if
-#: their radius is at most h over `_LEAST_SLOPE`, and eta changes by at most 1 within it.
+#: Likelihoods use this variant's panels, which have 16 nodes. Those give a likelihood's sums to
+#: about 1e-10 if a panel's radius is at most h over `_LEAST_SLOPE`, and the local polynomial, eta,
+#: changes by at most 1 within it.
 LIKELIHOOD_VARIANT = Variant(KERNELS["tricube"], 3, False)  # type: ignore[arg-type]
 _LEAST_SLOPE = 4.0
 
 
 def node_count(variant: Variant) -> int:
+    """Return enough nodes for all power sums, and for the moments that `is_sound` needs."""
     return max(*channel_sizes(variant), 2 * variant.degree + 3)
 
 

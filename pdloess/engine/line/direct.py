@@ -1,4 +1,4 @@
-"""The direct route: the definition in NumPy, at a cost of O(k) for each target.
+"""The direct solver: the definition in NumPy, at a cost of O(k) for each target.
 
 Each window's monomials are orthogonalised by the three-term recurrence (Stieltjes's procedure).
 That works on the rows, not on their moments, so it keeps the digits that normal equations lose.
@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from .. import threads
 from ..kernels import EDGE
-from ..limits import WINDOW_ROWS, check_work
+from ..limits import DIRECT_FITS, check_work
 from ..method import Method
 from ..polynomials import Polynomial, dot, next_orthogonal
 from ..segments import Array, offsets_of, ranges, size_classes, slices
@@ -100,7 +100,7 @@ def blocks(windows: Windows) -> list[Array | slice]:
     widths = windows.hi - windows.lo
     if len(widths) * int(widths.max(initial=0)) <= BLOCK:
         return [slice(None)] if len(widths) else []
-    check_work(len(widths), widths.mean(), WINDOW_ROWS)
+    check_work(len(widths), widths.mean(), DIRECT_FITS)
     return [
         members[part]
         for members in size_classes(widths)

@@ -1,12 +1,4 @@
-"""One linear smoother, applied to many complete series as a matrix product in NumPy.
-
-An estimate is ``sum(l[j] * y[j])`` over its window. Summing by parts turns that into
-
-    y[lo] + sum(c[j] * (y[j + 1] - y[j])),    with c[j] = sum(l[j + 1:]),
-
-since the l add up to 1. For a derivative they add up to 0, and y[lo] drops out. In this form a
-large constant in y costs no digits, and yet one product serves a whole block of targets.
-"""
+"""One linear smoother, applied to many complete series as a matrix product in NumPy."""
 
 from __future__ import annotations
 
@@ -15,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .. import threads
+from ..limits import DIRECT_FITS, check_work
 from ..segments import Array, ranges, slices
 from ..terms import Outcome
 from .windows import Windows
@@ -24,21 +17,22 @@ if TYPE_CHECKING:
 
 #: The targets in one product.
 _BLOCK = 64
-#: Up to this many coefficients are kept. A larger matrix is built anew for each set of series.
+#: A matrix of up to this many entries is kept. A larger one is built anew for each set of series.
 _MOST_KEPT = 2**23
-#: So many series make building the matrix anew about as cheap as applying it.
+#: For this many series, building the matrix anew takes about as long as applying it.
 _SERIES_PER_BUILD = 512
-#: Differences of larger values could overflow.
-_LARGEST = 1e300
+#: Sums of larger values could overflow.
+_LARGEST = np.float64(1e300)
 
 
 class _Block(NamedTuple):
-    """The matrix for some targets."""
+    """The part of the smoother matrix for some targets."""
 
-    #: The first row that any of their windows holds.
-    start: int
-    #: A column for each target: the factor on y[lo], and then the c from row `start` on.
-    coefficients: Array
+    #: The rows that their windows hold, and those rows' shares as (rows, targets).
+    rows: Array | slice
+    shares: Array
+    #: What each target's shares add up to: 1, 0 for a derivative, or NaN if it has no estimate.
+    totals: Array
 
 
 class MatrixSmoother:
@@ -49,7 +43,11 @@ class MatrixSmoother:
     ) -> None:
         self.smoother, self.windows, self.weight = smoother, windows, weight
         self.deriv, self.factor = deriv, factor
-        size = (windows.hi - windows.lo).sum(dtype=np.int64) + _BLOCK * len(smoother.unrolled.x)
+        widths = windows.hi - windows.lo
+        if len(widths):
+            check_work(len(widths), widths.mean(), DIRECT_FITS)
+        # A block also has zeros, for the rows that only its other targets' windows hold.
+        size = widths.sum(dtype=np.int64) + _BLOCK * len(smoother.unrolled.x)
         self.keeps = size <= _MOST_KEPT
         self.least_series = 1 if self.keeps else _SERIES_PER_BUILD
         self._kept: dict[int, _Block] = {}
@@ -58,37 +56,43 @@ class MatrixSmoother:
         if targets.start in self._kept:
             return self._kept[targets.start]
         windows = self.windows.take(targets)
-        widths, start = windows.hi - windows.lo, int(windows.lo.min())
-        lo, length = windows.lo - start, int(windows.hi.max()) - start
-        shares = np.zeros((len(widths), length))
-        places = ranges(np.arange(len(widths)) * length + lo, widths)
-        shares.ravel()[places] = self.smoother.shares(windows, self.weight, self.deriv)
-        tails = np.cumsum(shares[:, ::-1], axis=1)[:, ::-1]
-        coefficients = np.where(np.arange(length - 1) >= lo[:, None], tails[:, 1:], 0.0)
-        # An empty window has no estimate, nor has a derivative whose term was dropped.
-        undefined = (widths == 0) | np.isnan(shares).any(axis=1)
-        levels = np.where(undefined, np.nan, float(self.deriv == 0))
-        block = _Block(start, np.vstack([levels, coefficients.T]) * self.factor)
+        widths, rows = windows.hi - windows.lo, _rows_held(windows)
+        shares = np.zeros((len(widths), len(rows)))
+        starts = np.arange(len(widths)) * len(rows) + rows.searchsorted(windows.lo)
+        found = self.smoother.shares(windows, self.weight, self.deriv)
+        shares.ravel()[ranges(starts, widths)] = found * self.factor
+        totals = np.where(widths > 0, self.factor * (self.deriv == 0), np.nan)
+        is_run = len(rows) > 0 and rows[-1] - rows[0] < len(rows)  # then a view will do
+        block = _Block(slice(rows[0], rows[-1] + 1) if is_run else rows, shares.T, totals)
         if self.keeps:
             self._kept[targets.start] = block
         return block
 
     def apply(self, y: Array, rows: Array, out: Array, places: Array) -> Array:
         table = y[..., self.smoother.unroll(rows)].reshape(-1, len(self.smoother.unrolled.x))
-        complete = (np.abs(table) <= np.float64(_LARGEST)).all(axis=1)
+        complete = (np.abs(table) <= _LARGEST).all(axis=1)
         outcome = np.where(np.isfinite(table).any(axis=1), Outcome.LEFT, Outcome.EMPTY)
         outcome[complete] = Outcome.DONE
         results = np.full((len(table), len(places)), np.nan)
         table = table[complete].astype(np.float64, copy=False)
-        differences = np.diff(table, axis=1)
+        # Counting y from its value nearest to 0 spares the digits that a large constant would
+        # cost, and cannot more than double any other value.
+        level = np.take_along_axis(table, np.abs(table).argmin(axis=1, keepdims=True), axis=1)
+        table -= level
 
         def multiply(targets: slice) -> None:
-            start, coefficients = self._block(targets)
-            levels = table.take(self.windows.lo[targets], axis=1, mode="clip") * coefficients[0]
-            own = differences[:, start : start + len(coefficients) - 1]
-            results[complete, targets] = levels + own @ coefficients[1:]
+            block = self._block(targets)
+            results[complete, targets] = table[:, block.rows] @ block.shares + level * block.totals
 
         if len(table):
             threads.run(multiply, slices(len(places), _BLOCK), self.smoother.method.workers)
         out[..., places] = results.reshape(*y.shape[:-1], -1)
         return outcome.reshape(y.shape[:-1])
+
+
+def _rows_held(windows: Windows) -> Array:
+    """Return the rows of some windows in order, without the stretches that lie between them."""
+    starts = np.minimum.accumulate(windows.lo[::-1])[::-1].astype(np.int64)
+    stops = np.maximum.accumulate(windows.hi)
+    starts[1:] = np.maximum(starts[1:], stops[:-1])
+    return ranges(starts, stops - starts)

@@ -1,6 +1,6 @@
 """A tree of panels in NumPy, so that a long window is read as a few hundred points.
 
-A leaf holds as many rows as a panel has nodes, unchanged. Each further level has panels
+A leaf holds as many rows as a panel has nodes, unchanged. Each further tier has panels
 (`chebyshev`) for twice as many rows. A window is covered by the leaves that hold its edges and its
 target, and between those by O(log n) panels.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import threads
 from ..kernels import PolynomialKernel, kernel_weights
-from ..limits import WINDOW_ROWS, check_work
+from ..limits import DIRECT_FITS, check_work
 from ..polynomials import dot
 from ..segments import Array, offsets_of, ranges, runs, size_classes, slices
 from ..terms import Local, Rows, Variant
@@ -28,7 +28,7 @@ _TILE = 2048
 _CUT_LEAVES = 3
 
 
-class Points(NamedTuple):
+class Nodes(NamedTuple):
     """Rows or nodes, with a row of each table for each panel or for each window."""
 
     #: x less the centre of its panel, or in a window (x - x0) / h.
@@ -42,16 +42,16 @@ class Points(NamedTuple):
 
 
 class Tree:
-    """The panels of all levels, numbered from the leaves upwards. The last one is empty."""
+    """The panels of all tiers, numbered from the leaves upwards. The last one is empty."""
 
     def __init__(self, rows: Rows, variant: Variant) -> None:
         self.size = size = chebyshev.node_count(variant)
         leaves = -(-len(rows.x) // size)
-        counts = np.array([leaves >> level for level in range(leaves.bit_length())])
-        self.levels = offsets_of(counts)
-        total = self.levels[-1] + 1
-        self.points = Points(*np.zeros((len(Points._fields), total, size)))
-        # A leaf has the centre 0, so that its x stay exact, and the radius 0, so that it is used.
+        counts = np.array([leaves >> height for height in range(leaves.bit_length())])
+        self.tier_starts = offsets_of(counts)
+        total = self.tier_starts[-1] + 1
+        self.points = Nodes(*np.zeros((len(Nodes._fields), total, size)))
+        # A leaf has the centre 0, so its x stay exact, and the radius 0, so it is never split.
         self.centre, self.radius = np.zeros((2, total))
         self.sound = np.ones(total, bool)
         self.first_child = np.zeros(total, np.int64)
@@ -70,9 +70,9 @@ class Tree:
                     self._merge(rows.x, height, np.arange(part.start, part.stop), variant)
 
     def _merge(self, x: Array, height: int, numbers: Array, variant: Variant) -> None:
-        """Build some panels of one level, each from the points of its two children."""
-        panels = self.levels[height] + numbers
-        first_child = self.levels[height - 1] + 2 * numbers
+        """Build some panels of one tier, each from the points of its two children."""
+        panels = self.tier_starts[height] + numbers
+        first_child = self.tier_starts[height - 1] + 2 * numbers
         children = first_child[:, None] + np.arange(2)
         span = self.size << height
         low, high = x[numbers * span], x.take((numbers + 1) * span - 1, mode="clip")
@@ -88,7 +88,7 @@ class Tree:
         moments = values @ np.stack([source.weight, deviation, source.noise], axis=-1)
         nodes, transform = chebyshev.nodes_and_transform(self.size)
         weight, deviation, noise = np.moveaxis(transform @ moments, -1, 0)
-        merged = Points(radius[:, None] * nodes, weight, level, deviation, noise)
+        merged = Nodes(radius[:, None] * nodes, weight, level, deviation, noise)
         for table, found in zip(self.points, merged):
             table[panels] = found
 
@@ -98,18 +98,18 @@ class Tree:
         self.sound[panels], self.first_child[panels] = sound, first_child
         self.cost[panels] = np.where(sound, 1, self.cost[children].sum(axis=1))
 
-    def _gather(self, panels: Array, origin: Array) -> Points:
+    def _gather(self, panels: Array, origin: Array) -> Nodes:
         """Return the points of each row of `panels` side by side, with x counted from `origin`."""
-        found = Points(*(table.take(panels, axis=0) for table in self.points))
+        found = Nodes(*(table.take(panels, axis=0) for table in self.points))
         found.x[...] += (self.centre[panels] - origin[:, None])[..., None]
-        return Points(*(table.reshape(len(panels), -1) for table in found))
+        return Nodes(*(table.reshape(len(panels), -1) for table in found))
 
     def _cover(self, windows: Windows) -> Array:
         """Return the largest panels that cover each window, as (targets, places).
 
         The cut leaves come first. Places that are not needed hold the empty panel.
         """
-        empty = self.levels[-1]
+        empty = self.tier_starts[-1]
         first, last = windows.lo // self.size, (windows.hi - 1) // self.size
         middle = np.clip(windows.mid // self.size, first, np.maximum(first, last))
         found = [
@@ -118,7 +118,7 @@ class Tree:
             np.where(last > middle, last, empty),
         ]
         for start, stop in ((first + 1, middle), (middle + 1, last)):
-            for offset in self.levels[:-1]:
+            for offset in self.tier_starts[:-1]:
                 # A panel at either end whose sibling lies outside cannot be left to its parent.
                 takes_first = (start < stop) & (start % 2 == 1)
                 found.append(np.where(takes_first, offset + start, empty))
@@ -132,7 +132,7 @@ class Tree:
 
         Returns the panels of all windows end to end, and how many each window has.
         """
-        is_used = cover < self.levels[-1]
+        is_used = cover < self.tier_starts[-1]
         is_used[:, :_CUT_LEAVES] = True
         owner, panels = np.nonzero(is_used)[0], cover[is_used]
         while (fails := ~self.sound[panels] | (self.radius[panels] > radii[owner])).any():
@@ -147,7 +147,7 @@ class Tree:
         kernel: PolynomialKernel,
         radii: Array | None = None,
         skip_mid: bool = False,
-    ) -> Iterator[tuple[Array, Points]]:
+    ) -> Iterator[tuple[Array, Nodes]]:
         """Yield the numbers of a few targets at a time, and their points under the kernel.
 
         No panel is wider than its target's `radii`. With `skip_mid`, the row `mid` does not count.
@@ -157,7 +157,7 @@ class Tree:
         for tile in slices(len(windows.x0), _TILE):
             cover = self._cover(windows.take(tile))
             costs = self.cost[cover].sum(axis=1)
-            check_work(len(windows.x0), costs.mean() * self.size, WINDOW_ROWS)
+            check_work(len(windows.x0), costs.mean() * self.size, DIRECT_FITS)
             for run in runs(costs, most):
                 targets = np.arange(tile.start + run.start, tile.start + run.stop)
                 panels, counts = self._refine(cover[run], radii[targets])
@@ -167,26 +167,26 @@ class Tree:
                     for part in slices(len(members), max(1, most // width)):
                         some = members[part]
                         table = panels.take(starts[some, None] + np.arange(width), mode="clip")
-                        table[np.arange(width) >= counts[some, None]] = self.levels[-1]
+                        table[np.arange(width) >= counts[some, None]] = self.tier_starts[-1]
                         own = windows.take(targets[some])
                         yield targets[some], self._weigh(table, own, kernel, skip_mid)
 
     def _weigh(
         self, panels: Array, windows: Windows, kernel: PolynomialKernel, skip_mid: bool
-    ) -> Points:
+    ) -> Nodes:
         """Return each window's points, with the kernel's weight in them."""
         t, weight, level, deviation, noise = self._gather(panels, windows.x0)
-        counts = np.repeat(panels < self.levels[-1], self.size, axis=1)
+        is_used = np.repeat(panels < self.tier_starts[-1], self.size, axis=1)
         row = panels[:, :_CUT_LEAVES, None] * self.size + np.arange(self.size)
         row = row.reshape(len(panels), -1)
         inside = (row >= windows.lo[:, None]) & (row < windows.hi[:, None])
         if skip_mid:
             inside &= row != windows.mid[:, None]
-        counts[:, : row.shape[1]] &= inside
+        is_used[:, : row.shape[1]] &= inside
 
-        t = np.where(counts, t, 0.0) / windows.h[:, None]
-        k = kernel_weights(kernel, t, windows.flat[:, None]) * counts
-        return Points(t, k * weight, level, k * deviation, k * k * noise)
+        t = np.where(is_used, t, 0.0) / windows.h[:, None]
+        k = kernel_weights(kernel, t, windows.flat[:, None]) * is_used
+        return Nodes(t, k * weight, level, k * deviation, k * k * noise)
 
 
 def refit(
@@ -203,7 +203,7 @@ def refit(
 
 
 def _solve(
-    points: Points, targets: ArrayOfTargets, variant: Variant, deriv: int, out: Local
+    points: Nodes, targets: ArrayOfTargets, variant: Variant, deriv: int, out: Local
 ) -> None:
     found = direct.orthogonalise(points.x, points.weight, variant.degree)
     scale = 1 / targets.load("h")

@@ -92,26 +92,27 @@ def _find_blocks(windows: Windows, width: float) -> _Blocks:
     """Return blocks that are about `width` times h wide. Flat and empty windows are in none."""
     x0, h, lo, mid, hi = windows[:5]
     skipped = windows.flat | (lo >= hi)
+    # The distance from each target to the next, in widths of a block.
     steps = np.diff(x0) / (width * np.minimum(h[:-1], h[1:]))
     # A new series, or a new stretch of one, starts where windows share no row or go backwards.
     breaks = (lo[1:] >= hi[:-1]) | ~(steps >= 0) | (skipped[1:] != skipped[:-1])
     for edge in (lo, mid, hi):
         breaks |= edge[1:] < edge[:-1]
     steps[breaks] = 1.0
-    progress = np.cumsum(np.minimum(steps, 1.0))
+    distance = np.cumsum(np.minimum(steps, 1.0))
     # Counting from the last break gives a short series as few blocks as it needs.
-    progress -= np.maximum.accumulate(np.where(breaks, progress, 0.0))
-    breaks |= np.diff(np.floor(progress), prepend=0.0) > 0
+    distance -= np.maximum.accumulate(np.where(breaks, distance, 0.0))
+    breaks |= np.diff(np.floor(distance), prepend=0.0) > 0
 
     # Every window of a block must hold its anchor row. Where h shrinks, that takes another cut.
     while True:
         edges = np.flatnonzero(np.concatenate([[True], breaks, [True]]))
         first, stop = edges[:-1], edges[1:]
         shared_row = np.repeat(np.minimum(mid[first], hi[first] - 1), stop - first)
-        has_lost_it = (lo > shared_row) & ~skipped
-        if not has_lost_it.any():
+        misses_anchor = (lo > shared_row) & ~skipped
+        if not misses_anchor.any():
             break
-        breaks |= has_lost_it[1:] & ~has_lost_it[:-1]
+        breaks |= misses_anchor[1:] & ~misses_anchor[:-1]
     first, stop = first[~skipped[first]], stop[~skipped[first]]
     return _Blocks(first, stop, lo[first], hi[stop - 1], mid[first])
 
@@ -128,8 +129,12 @@ def _frames(rows: Rows, windows: Windows, blocks: _Blocks) -> Frame:
 
 
 def _levels(rows: Rows, windows: Windows, blocks: _Blocks) -> tuple[Array, Array]:
-    """Return a y that has weight in all of a block's windows, or NaN; and a least range of y."""
+    """Return a y that has weight in all of each block's windows, or else NaN.
+
+    The second result is a lower bound on the range of y in those windows.
+    """
     weight = np.broadcast_to(rows.weight, rows.x.shape)
+    # The extra row is probed, in vain, by a block that lies after all rows with weight.
     weighted = np.append(np.flatnonzero(weight > 0), 0)
     start, stop = weighted[:-1].searchsorted(
         [windows.lo[blocks.stop - 1], windows.hi[blocks.first]]
@@ -158,21 +163,21 @@ class _Pieces:
         self.block, is_right = np.divmod(np.repeat(np.arange(len(counts)), counts), 2)
         self.direction = 2 * is_right - 1
         #: The row of each piece that is nearest to the anchor.
-        self.origin = blocks.anchor[self.block] + is_right - 1 + self.direction * rank * _PIECE
+        self.first_row = blocks.anchor[self.block] + is_right - 1 + self.direction * rank * _PIECE
 
         totals = np.empty((sum(self.sizes), len(rank)))
         for part in slices(len(rank), _PIECES_AT_ONCE):
-            self._terms(part, shift=0).sum(axis=1, out=totals[:, part])
+            self._terms(part, start=0).sum(axis=1, out=totals[:, part])
         #: The power sums from the anchor up to each piece.
         self.before = _sums_before(totals, rank)
 
-    def _terms(self, pieces: Array | slice, shift: int) -> Array:
+    def _terms(self, pieces: Array | slice, start: int) -> Array:
         """Return the terms of the power sums, of shape (powers, rows in a piece, pieces).
 
-        The rows are those of the pieces, moved outwards by `shift`.
+        Each piece's rows are taken from its place `start` on. Place -1 is the row before it.
         """
         block = self.block[pieces]
-        row = self.origin[pieces] + self.direction[pieces] * (np.arange(_PIECE) + shift)[:, None]
+        row = self.first_row[pieces] + self.direction[pieces] * (np.arange(_PIECE) + start)[:, None]
         # The last piece of a run sticks out of its block. No window reaches those places.
         np.clip(row, self.blocks.lo[block], self.blocks.hi[block] - 1, out=row)
         x, y, weight, noise = (values.take(row, mode="clip") for values in self.rows)
@@ -194,7 +199,7 @@ class _Pieces:
         needed = piece[is_new]
 
         # Place j of the table gets the sum of the j rows before it.
-        table = self._terms(needed, shift=-1)
+        table = self._terms(needed, start=-1)
         table[:, 0] = 0.0
         for j in range(2, _PIECE):
             table[:, j] += table[:, j - 1]

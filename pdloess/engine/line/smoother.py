@@ -1,4 +1,4 @@
-"""The way into the engine: windows and local fits for a batch of series, by any route."""
+"""The way into the engine: windows and local fits for a batch of series, by any solver."""
 
 from __future__ import annotations
 

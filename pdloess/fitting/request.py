@@ -35,7 +35,10 @@ class Request(NamedTuple):
 
 
 def finish(values: Array, factor: float, minuend: Array | None, y: Array | None = None) -> None:
-    """Scale `values` or subtract them, in place. They become NaN where any `y` is missing."""
+    """Multiply `values` by `factor` and subtract them from any `minuend`, in place.
+
+    If `y` is given, they become NaN where it is missing.
+    """
     if factor != 1:
         values *= factor
     if minuend is not None:
