@@ -26,7 +26,7 @@ _MARGINS, _LEAST_ROWS = 8, 256
 #: Steps between floats may differ by this fraction, which is far below the stated accuracy.
 _SLACK = 2e-10
 #: x is checked this many steps at a time, so that an uneven one is soon turned down.
-_STEPS_AT_ONCE = 2**15
+_STEPS_AT_ONCE = 2**16
 
 
 def is_even(request: Request) -> bool:
@@ -40,13 +40,14 @@ def is_even(request: Request) -> bool:
     if not (0 < step < np.inf and x.whole[-1] > x.whole[0]):
         return False
     for part in slices(layout.length - 1, _STEPS_AT_ONCE):
-        steps = np.diff(x.whole[part.start : part.stop + 1])
+        steps = x.whole[1:][part] - x.whole[part]
         is_usual = (
             np.abs(steps - step) <= _SLACK * step if steps.dtype.kind == "f" else steps == step
         )
         if not is_usual.all():
             return False
-    return bool(np.isfinite(problem.y).all())
+    with np.errstate(over="ignore", invalid="ignore"):  # a sum that overflows only forgoes the fold
+        return bool(np.isfinite(problem.y.sum()))
 
 
 def run(request: Request, evaluate: Callable[[Request], object]) -> None:

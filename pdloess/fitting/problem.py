@@ -110,8 +110,6 @@ class Problem:
         total = int(sizes.sum())
         # Cells share their windows, so a batch rather takes a few groups of many cells.
         size, stacks = CHUNK, self.layout.shared and len(cells) >= 8
-        if stacks and sizes.max(initial=0) <= 256 and total * len(cells) >= 4 * CHUNK:
-            size *= 2  # short series leave more of the work to Python, which threads cannot share
         abreast = max(1, min(len(cells), size // int(sizes.max(initial=1)))) if stacks else 1
         groups, widest = [slice(0, len(sizes))], total
         if total > (room := size // abreast):
