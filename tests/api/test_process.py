@@ -123,6 +123,8 @@ def test_lazy_calls_have_readable_keys_that_other_processes_share():
         results = [
             data.loess.smooth("t"),
             data.loess.smooth("t", span=0.5),
+            data.loess.smooth("t", x=np.arange(60) ** 2),
+            data.loess.fit("t").predict(deriv=1),
             data.loess.smooth("t", kernel=lambda u: 2 - u),
             data.loess.fit("t", by=np.arange(60) % 2, weights=data + 2).change()["stderr"],
             data.loess.decompose("t", period=4).trend,
@@ -130,10 +132,10 @@ def test_lazy_calls_have_readable_keys_that_other_processes_share():
         for result in results:
             print(min(name for name in result.data.dask.layers if name.startswith("loess_")))
     """
-    keys = run(script)
-    assert keys == run(script) and len(set(keys)) == 5
+    keys = run(script, PYTHONHASHSEED="1")
+    assert keys == run(script, PYTHONHASHSEED="2") and len(set(keys)) == 7
     names = [key.split("-")[0].removeprefix("loess_") for key in keys]
-    assert names == ["predict"] * 3 + ["change", "decompose"]
+    assert names == ["predict"] * 5 + ["change", "decompose"]
 
 
 @pytest.mark.parametrize(

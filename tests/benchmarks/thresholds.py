@@ -27,7 +27,7 @@ THRESHOLDS = {
     "long series share only if there are 512": [(64, 2**16, {}), (64, 2**16 + 1, {})],
     "windows of 33 rows are swept": [(1, 300_000, {"neighbors": k}) for k in (32, 35)],
     "shared windows are swept": [(200, 5000, {"neighbors": _DENSE_WINDOW + j}) for j in (1, 4)],
-    "61 series share short windows": [(m, 5000, {"neighbors": 30}) for m in (60, 61)],
+    "48 series share short windows": [(m, 5000, {"neighbors": 30}) for m in (47, 48)],
     "a batch is full": [(1, 2**18, {}), (1, 2**18 + 1, {})],
 }
 

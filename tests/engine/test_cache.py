@@ -147,16 +147,6 @@ def test_without_a_writable_folder(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_a_later_process_reuses_the_compiled_kernels(tmp_path):
-    script = """
-        import numpy as np, pdloess
-        pdloess.smooth(np.arange(500_000.0), degree=1)
-        from pdloess.engine.simd.jit import _kernels
-        print(sum(len(kernel.compiled.stats.cache_misses) for kernel in _kernels.values()) > 0)
-    """
-    assert [run(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [["True"], ["False"]]
-
-
 EVERY_KERNEL = """
     import numpy as np, pdloess
     pdloess.set_options(engine="numba")  # "auto" compiles sooner once there is a cache

@@ -77,10 +77,12 @@ def measure(y, options):
     return values | {"errors": str(summary.errors)}
 
 
+@pytest.mark.parametrize("engine", ["numpy", "numba"])
 @pytest.mark.parametrize("name", examples())
-def test_default_errors_and_spans_have_not_moved(name):
+def test_default_errors_and_spans_have_not_moved(name, engine):
     stored = pd.read_csv(STORED, index_col=0).loc[name].to_dict()
-    found = measure(*examples()[name])
+    with pdloess.set_options(engine=engine):
+        found = measure(*examples()[name])
     assert found.pop("errors") == stored.pop("errors")
     assert found == pytest.approx(stored, rel=1e-6)
 

@@ -15,6 +15,13 @@ X = np.arange(N, dtype=float)
 TRUTH = 2 + X / 100
 
 
+@pytest.fixture(autouse=True)
+def _compiled():
+    """These make thousands of fits. `test_pinned` shows that NumPy gives the same errors."""
+    with pdloess.set_options(engine="numba"):
+        yield
+
+
 def coverage(noise, truth=TRUTH, interval=(), **options):
     band = pdloess.fit(TRUTH + noise, **options).interval(**dict(interval))
     return ((band.lower <= truth) & (truth <= band.upper))[np.isfinite(noise)].mean()
