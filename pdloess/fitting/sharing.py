@@ -29,8 +29,8 @@ from .slabs import slabs
 #: `Outcome`.
 LocalFits: TypeAlias = Callable[[Array, Array, Array | None], Array]
 
-#: The values in one job for a thread.
-_SLAB_VALUES = 2**20
+#: The values in one job for a thread. Setting a job up costs about as much as fitting 200,000.
+_SLAB_VALUES = 2**21
 #: A masked series is left if it has under this fraction of its rows, or if a typical window has
 #: under this many rows for each term. Either may call for a warning.
 _LEAST_PRESENT, _LEAST_ROWS_PER_TERM = 0.5, 4

@@ -7,6 +7,8 @@ import tempfile
 
 from .tools import duration, header, row
 
+TRIALS = 3
+
 SETUP = """
 import time, warnings, numpy as np, pandas as pd, xarray as xr, pdloess
 warnings.simplefilter("ignore", pdloess.LoessWarning)
@@ -69,18 +71,20 @@ def seconds(program, cache, pinned=None):
     return float(subprocess.check_output([sys.executable, "-c", script], env=environment))
 
 
+def trial(program):
+    """The seconds with an empty cache, with a warm one and, unless it is the loop, in NumPy."""
+    with tempfile.TemporaryDirectory() as cache:
+        empty = seconds(program, cache)
+        if program is LOOP:
+            return empty, seconds(program, cache)
+        seconds(program, cache, "numba")
+        return empty, seconds(program, cache), seconds(program, cache, "numpy")
+
+
 def main(wanted):
     header("Work", "Empty cache", "Warm cache", '`engine="numpy"`')
     for name, program in PROGRAMS.items():
-        if not wanted(name):
-            continue
-        with tempfile.TemporaryDirectory() as cache:
-            cold = seconds(program, cache)
-            if program is LOOP:
-                row(name, duration(cold), duration(seconds(program, cache)), "")
-                continue
-            seconds(program, cache, "numba")
-            row(
-                name,
-                *map(duration, (cold, seconds(program, cache), seconds(program, cache, "numpy"))),
-            )
+        if wanted(name):
+            trials = [trial(program) for _ in range(TRIALS)]
+            best = [duration(min(times)) for times in zip(*trials)]
+            row(name, *best, *[""] * (3 - len(best)))
