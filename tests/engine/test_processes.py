@@ -32,7 +32,9 @@ def test_after_fork():
             os._exit(int((pdloess.smooth(y, workers=2) != expected).any()))
         print(os.waitpid(child, 0)[1])
     """
-    assert run(script, OPENBLAS_NUM_THREADS="1") == ["0"]
+    # Python warns of any thread at a fork, so those of OpenBLAS and PyArrow are switched off.
+    no_threads = {"OPENBLAS_NUM_THREADS": "1", "JE_ARROW_MALLOC_CONF": "background_thread:false"}
+    assert run(script, **no_threads) == ["0"]
 
 
 @posix
