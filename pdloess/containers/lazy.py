@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import dask.array
 import numpy as np
-from dask.base import normalize_token
 from dask.utils import funcname, parse_bytes
 from numpy.typing import DTypeLike
 
@@ -38,13 +36,6 @@ class _BlockTask:
     def __name__(self) -> str:
         """The start of the dask keys, which would otherwise be this object's repr."""
         return f"loess_{funcname(self.task)}"
-
-    def __dask_tokenize__(self) -> object:
-        """Return what the keys are a hash of. Older dasks order keywords anew in each process."""
-        task = partial(self.task)
-        keywords = sorted(task.keywords.items())
-        rest = self.options, self.work, self.layouts, self.places
-        return normalize_token((task.func, task.args, keywords, *rest))
 
     def __call__(self, y: Array, *arrays: Array) -> Array | tuple[Array, ...]:
         data, *targets = (

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import copy
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..engine import threads
-from ..engine.caching import cached
 from ..engine.kernels import EDGE
 from ..engine.line.windows import Nearest, Radius, Windows, locate
 from ..engine.robustness import MOST_REJECTED
@@ -162,7 +162,7 @@ class Curves:
             blank = np.append(blank, in_long_gaps(self.regression, windows, options.max_gap))
         return Placed(windows, blank, outside, series, distance, unreached)
 
-    @cached
+    @cached_property
     def step(self) -> Array:
         """The usual distance between distinct x, and a little more, since months differ."""
         steps = self.rows.steps()
@@ -245,7 +245,7 @@ class Curves:
             for result in results:
                 result[..., placed.blank] = np.nan
 
-    @cached
+    @cached_property
     def end_windows(self) -> list[Windows]:
         """The windows at each series' first row, and those at its last."""
         return [self.smoother.windows(self.rows.one_each(end)) for end in self.rows.ends()]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine.caching import cached
 from ..engine.segments import Array, Points, offsets_of
 from ..spec.axis import Ticks
 
@@ -138,7 +138,7 @@ class Layout:
         varying = [name for name, a in self.fields().items() if a.ndim > 1 or is_lazy(a)]
         return None if {"whole", "codes"} & {*varying} else self.replace(dict.fromkeys(varying))
 
-    @cached
+    @cached_property
     def sorted(self) -> Sorted:
         x, codes = self.x, self.codes
         complete = not self.shared or (x.rest is None and x.whole.dtype.kind != "f")

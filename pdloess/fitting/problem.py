@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..engine import threads
-from ..engine.caching import cached
 from ..engine.families import Family
 from ..engine.line.windows import MAX_ROWS
 from ..engine.method import Method
@@ -90,7 +90,7 @@ class Problem:
     def new_per_series(self, fill: object = np.nan, dtype: DTypeLike = np.float64) -> Array:
         return np.full((*self.cells, self.layout.groups), fill, dtype)
 
-    @cached
+    @cached_property
     def template(self) -> Batch:
         """All groups of one cell with no missing y. It serves to find windows, so is not robust."""
         options = replace(self.options, rounds=0)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
-from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Window, Windows
 from ..engine.robustness import FEW_ROUNDS, LEAST_KEPT, TINY, bisquare, cauchy, scaled
@@ -30,7 +30,7 @@ class Regression:
         self.smoother, self.y, self.prior, self.z = smoother, y, prior, z
         self._least_weight: Array | None = None
 
-    @cached
+    @cached_property
     def windows(self) -> Windows:
         """The windows of the rows themselves."""
         return self.smoother.windows(self.smoother.rows)
@@ -149,7 +149,7 @@ class _ResidualScale:
         self.rows, self.y = rows, y
         self.range = rows.max(y) - rows.min(y)
 
-    @cached
+    @cached_property
     def tiny(self) -> Array:
         rows, constant = self.rows, self.range == 0
         deviations = np.abs(self.y - rows.each(rows.median(self.y)))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from ..engine.accuracy import rounding_floor
-from ..engine.caching import cached
 from ..engine.line.smoother import Smoother
 from ..engine.line.windows import Nearest, locate
 from ..engine.robustness import bisquare
@@ -120,7 +120,7 @@ class Errors:
         )
         return sets, weight
 
-    @cached
+    @cached_property
     def _row_variance(self) -> Array | bool:
         inflation, variance = self.noise.inflation, self._independent
         if inflation is None or variance is None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
-from ..engine.caching import cached
 from ..engine.segments import Array, Points, ranges
 
 
@@ -28,7 +29,7 @@ class Pools:
         self.points = rows if self.starts is None else rows.subset(self.starts)
         self.sizes = None if self.starts is None else np.diff(self.starts, append=len(rows.x))
 
-    @cached
+    @cached_property
     def merged(self) -> Array:
         """For each series, whether rows of different x share a pool."""
         return self.points.counts < self.rows.count(self._new)

@@ -7,11 +7,11 @@ stacked on a first axis, and then share their smoothers.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine.caching import cached
 from ..engine.kernels import KERNELS
 from ..engine.line.smoother import Operator, Smoother
 from ..engine.line.windows import Nearest, Radius
@@ -125,7 +125,7 @@ class Filter:
         self.shared = self.smoother.share(self.windows, None, series)
         return self.shared is not None
 
-    @cached
+    @cached_property
     def _comb(self) -> Comb | None:
         windows, (source, results) = self.windows, self.grids
         if self.smoother.solver_on_grid(windows) is not Solver.COMB:
@@ -172,7 +172,7 @@ class Filter:
             out = self._spread(self.smoother.fit(self.windows, y, weights, Wanted()).value)
         return self._mended(out)
 
-    @cached
+    @cached_property
     def present(self) -> Array:
         """1 at the positions in `source`, and else 0. Whoever passes a `source` sets this too."""
         return np.ones(len(self.grids[0].x))

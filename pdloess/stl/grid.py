@@ -8,11 +8,11 @@ their offsets from it.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.caching import cached
 from ..engine.segments import Array, Points
 from ..fitting.layout import Chunk, Layout, Slots
 from ..fitting.steps import REGULAR, usual_step
@@ -57,7 +57,7 @@ class Placer:
         #: The groups that are too sparse to decompose.
         self.sparse = self.groups[:0] if np.isnan(self.step) else self._find_sparse()
 
-    @cached
+    @cached_property
     def clock(self) -> Array:
         """x by the local clock."""
         stamps = self.stamps

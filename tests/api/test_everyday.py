@@ -77,9 +77,10 @@ def test_functions_are_evaluated_on_the_data_and_on_targets(df):
         df.assign(log=np.log(df["t"]), w=df["z"] ** 2),
     )
     expected = plain.loess.fit("y", x="log", weights="w")
-    specs = [(lambda d: np.log(d["t"]), lambda d: d["z"] ** 2)]
-    if hasattr(pd, "col"):
-        specs.append((np.log(pd.col("t")), pd.col("z") ** 2))
+    specs = [
+        (lambda d: np.log(d["t"]), lambda d: d["z"] ** 2),
+        (np.log(pd.col("t")), pd.col("z") ** 2),
+    ]
     for x, weights in specs:
         fit = df.loess.fit("y", x=x, weights=weights)
         assert_series_equal(fit.predict(new), expected.fitted[:9])

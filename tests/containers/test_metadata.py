@@ -121,7 +121,6 @@ def test_a_slope_along_x_without_units_has_none():
     assert "units" not in da.loess.fit().predict(deriv=1).attrs
 
 
-@pytest.mark.skipif(zarr.__version__ < "3", reason="uses Zarr 3")
 @pytest.mark.parametrize("chunks", [None, {}])
 @pytest.mark.filterwarnings("ignore:.*dask array with dtype=object")
 def test_compression_is_kept(ds, chunks, tmp_path):

@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import is_dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ import pandas as pd
 import xarray as xr
 from xarray.groupers import BinGrouper, Grouper, Resampler
 
-from ...engine.caching import cached
 from ...engine.segments import Array
 from ..base import factorize, unnamed
 from . import variables as find
@@ -33,11 +33,11 @@ class Grouping:
         self._unused = copy.deepcopy(self.groupers)
         self.arrays = [_look_up(data, self.dim, spec, own) for spec, _ in specs]
 
-    @cached
+    @cached_property
     def _numbered(self) -> list[tuple[Array, pd.Index]]:
         return list(map(_number, self.arrays, self.groupers))
 
-    @cached
+    @cached_property
     def keys(self) -> pd.Index:
         """Lazy keys are computed, so ask only to label results with them."""
         levels = [labels for _, labels in self._numbered]

@@ -40,7 +40,7 @@ def look_up(data: Labelled, dim: Hashable, spec: Any, name: str) -> xr.DataArray
     elif isinstance(spec, Hashable) and not isinstance(spec, range):
         try:
             array = data[spec]
-        except (KeyError, AttributeError):
+        except KeyError, AttributeError:
             known = list(data.variables if isinstance(data, xr.Dataset) else data.coords)
             raise KeyError(f"{name}={spec!r} is not in the data. Pass one of {known}.") from None
     elif np.shape(units.split(spec)[0]) == (data.sizes[dim],):
@@ -94,7 +94,7 @@ def _from_times(
     part = f"{original.dims[0]}.{key}"
     try:
         seen, wanted = original[part], look_up(other, dim, part, "")
-    except (KeyError, AttributeError, TypeError):  # no dates, or no such part of them
+    except KeyError, AttributeError, TypeError:  # no dates, or no such part of them
         return None
     pairs = pd.DataFrame({"part": seen, "value": original}).drop_duplicates()
     if not pairs["part"].is_unique:

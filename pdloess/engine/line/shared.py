@@ -11,11 +11,11 @@ Where windows are short, or the dot product would cancel, the plan holds each ro
 from __future__ import annotations
 
 import threading
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..caching import cached
 from ..kernels import PolynomialKernel
 from ..polynomials import combine, dot, powers, product, shifted
 from ..segments import Array, offsets_of
@@ -57,7 +57,7 @@ class SharedSmoother:
         self.dense_size = int(self.widths[self.dense_targets].sum())
         self._lock = threading.Lock()
 
-    @cached
+    @cached_property
     def _row_weights(self) -> Array:
         return np.broadcast_to(self.smoother.unroll(self.weight), self.smoother.unrolled.x.shape)
 
@@ -102,7 +102,7 @@ class SharedSmoother:
         rows = self.smoother.unrolled.x, self._row_weights
         return frozen(strips.Sweep(*rows, blocks, centre, scale, *edges, coefficients))
 
-    @cached
+    @cached_property
     def _dense(self) -> strips.Dense:
         """The shares of the other targets. They are found only once sharing is known to pay."""
         windows = self.windows.take(self.dense_targets)

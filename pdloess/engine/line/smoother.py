@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from .. import plan
-from ..caching import cached
 from ..kernels import KERNELS
 from ..method import Method
 from ..plan import Sharing, Solve, Solver
@@ -49,7 +49,7 @@ class Smoother:
             (rows, None) if method.period is None else cycles.unroll(rows, method.period, window)
         )
 
-    @cached
+    @cached_property
     def _alike(self) -> int:
         """How often the first few series, such as one cell's groups, repeat in x and window."""
         rows, ks = self.rows, self.window[:1] * isinstance(self.window, Nearest)
@@ -63,7 +63,7 @@ class Smoother:
                 return int(count // period)
         return 1
 
-    @cached
+    @cached_property
     def _first(self) -> Smoother:
         """The smoother of the series that repeat."""
         window, count = self.window, len(self.rows.counts) // self._alike

@@ -86,7 +86,7 @@ class _DiskCache(NullCache):
         """Return the cached code, or None if it has to be compiled."""
         try:
             files = self._files(signature)
-        except (RuntimeError, OSError):  # no folder is writable
+        except RuntimeError, OSError:  # no folder is writable
             return None
         try:
             return files.load_overload(signature, context)

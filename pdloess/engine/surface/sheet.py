@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import threads
-from ..caching import cached
 from ..kernels import KERNELS, Kernel
 from ..limits import NUMPY_SURFACES, SURFACES, check_work
 from ..line.windows import Radius, Window
@@ -82,11 +82,11 @@ class Sheet:
             order = order_of(points[self.geometry.axes])
         return points.take(order, axis=1), order
 
-    @cached
+    @cached_property
     def _rows(self) -> tuple[Array, Array]:
         return self._arranged(self.x)
 
-    @cached
+    @cached_property
     def _tree(self) -> Any:
         from .tree import build
 
