@@ -1,6 +1,6 @@
 """The verbs as functions of NumPy arrays."""
 
-from __future__ import annotations
+from __future__ import annotations  # keeps the signatures in help() short
 
 from collections.abc import Sequence
 from typing import Literal

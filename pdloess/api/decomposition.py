@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
-from ..containers.base import Container, Like, Quantity
+from ..containers.base import Container, Quantity
 from ..containers.running import run
 from ..spec.options import Length, read_workers
 from ..stl import tasks
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Decomposition(Generic[Like]):
+class Decomposition[Like]:
     """The parts of ``y = trend + seasonal + residuals``, each labelled like the input.
 
     If the decomposition is multiplicative, y is their product instead.

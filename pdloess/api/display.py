@@ -1,7 +1,5 @@
 """How results describe themselves, without fitting or loading anything."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from html import escape
 

@@ -1,17 +1,13 @@
 """The parameters of the verbs, described once and filled into each docstring."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from ..spec.checks import scalar
-
-Verb = TypeVar("Verb", bound=Callable[..., object])
 
 
 def _entries(text: str) -> dict[str, str]:
@@ -199,7 +195,7 @@ def _refuse(name: str, names: list[str]) -> None:
     raise TypeError(f"There is no option {name!r}. {advice}")
 
 
-def documented(container: dict[str, str]) -> Callable[[Verb], Verb]:
+def documented[Verb: Callable[..., object]](container: dict[str, str]) -> Callable[[Verb], Verb]:
     """Add Parameters and Returns sections after a verb's first line."""
 
     def fill(verb: Verb) -> Verb:

@@ -6,12 +6,12 @@ import copy
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import xarray as xr
 
-from ..containers.base import Container, Like, Per, Quantity, Table
+from ..containers.base import Container, Per, Quantity
 from ..containers.ends import as_given
 from ..containers.grids import Grid, mesh
 from ..containers.running import labelled, run, solve
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from ..spec.options import Length
 
 
-class Fit(Generic[Like, Table]):
+class Fit[Like, Table]:
     """A local regression, ready to predict, differentiate and put error bars on.
 
     Get one from ``data.loess.fit`` or `pdloess.fit`. It is immutable and holds its own copy of the
@@ -246,7 +246,7 @@ class Fit(Generic[Like, Table]):
         deriv, length, unit = fit._rate(order, per)
         if kind == "simultaneous":
             self._need_line('kind="simultaneous"')
-        prediction = one_of("kind", kind, get_args(bands.Kind)) == "prediction"
+        prediction = one_of("kind", kind, get_args(bands.Kind.__value__)) == "prediction"
         if prediction and self._given.family:
             raise ValueError(
                 'kind="prediction" assumes normal noise, unlike family. For a range that holds '

@@ -1,7 +1,5 @@
 """``.loess`` on the result of pandas' ``groupby``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd

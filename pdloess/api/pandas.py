@@ -1,13 +1,13 @@
 """``Series.loess`` and ``DataFrame.loess``."""
 
-from __future__ import annotations
+from __future__ import annotations  # keeps the signatures in help() short
 
 from collections.abc import Hashable, Sequence
-from typing import Generic, Literal
+from typing import Literal
 
 import pandas as pd
 
-from ..containers.base import Like, Roles
+from ..containers.base import Roles
 from ..containers.pandas.reading import PandasContainer
 from ..spec.options import (
     By,
@@ -33,7 +33,7 @@ from .fit import Fit
 
 @pd.api.extensions.register_series_accessor("loess")
 @pd.api.extensions.register_dataframe_accessor("loess")
-class PandasAccessor(Generic[Like]):
+class PandasAccessor[Like]:
     """Local regression: `smooth`, `detrend`, `fit` and `decompose`."""
 
     def __init__(self, data: Like) -> None:

@@ -1,7 +1,5 @@
 """``DataTree.loess``."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from pathlib import PurePosixPath
 from typing import Any

@@ -1,13 +1,13 @@
 """``DataArray.loess`` and ``Dataset.loess``."""
 
-from __future__ import annotations
+from __future__ import annotations  # keeps the signatures in help() short
 
 from collections.abc import Hashable, Sequence
-from typing import Generic, Literal, cast
+from typing import Literal, cast
 
 import xarray as xr
 
-from ..containers.base import Like, Roles
+from ..containers.base import Roles
 from ..containers.xarray.reading import XarrayContainer
 from ..spec.options import (
     By,
@@ -33,7 +33,7 @@ from .fit import Fit
 
 @xr.register_dataarray_accessor("loess")
 @xr.register_dataset_accessor("loess")
-class XarrayAccessor(Generic[Like]):
+class XarrayAccessor[Like]:
     """Local regression: `smooth`, `detrend`, `fit` and `decompose`."""
 
     def __init__(self, data: Like) -> None:

@@ -1,12 +1,10 @@
 """What reading a container gives, and what labelling its results takes."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from enum import Enum
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,10 +17,6 @@ from ..spec.axis import Axis, Ticks
 from ..spec.options import By, Column, Length
 from ..spec.space import Space
 from ..spec.values import Stamps, unmasked
-
-#: The kind of object that was read, and that which holds several fields of results from it.
-Like = TypeVar("Like")
-Table = TypeVar("Table")
 
 
 class Roles(NamedTuple):
@@ -93,7 +87,7 @@ class Quantity(NamedTuple):
         return values, unit
 
 
-class Site(ABC, Generic[Like, Table]):
+class Site[Like, Table](ABC):
     """Where results are wanted, and how to label them there. `arrays` has one for each variable."""
 
     #: For each variable, the targets; None for the data's own positions, or one result a series.
@@ -114,8 +108,11 @@ class Site(ABC, Generic[Like, Table]):
         """Results of `label`, along one more dimension."""
 
 
-class Container(ABC, Generic[Like, Table]):
-    """A user's data, read. With ``own=True`` it shares no memory that the user could change."""
+class Container[Like, Table](ABC):
+    """A user's data, read. With ``own=True`` it shares no memory that the user could change.
+
+    `Like` is the kind of object that was read, and `Table` the kind that holds several results.
+    """
 
     axis: Axis
     variables: Sequence[Variable]

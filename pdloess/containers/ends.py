@@ -1,7 +1,5 @@
 """Results that are values of x, such as where each series starts, in the form that x was given."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

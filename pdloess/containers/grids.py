@@ -1,7 +1,5 @@
 """``grid=``: even steps over each series' own range, as values of x."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The same task on each block of dask arrays."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

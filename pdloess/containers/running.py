@@ -1,7 +1,5 @@
 """Running a task on each variable of a container, now or lazily."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations, product
@@ -19,12 +17,12 @@ from ..fitting.tasks import attempt
 from ..spec.options import Options
 from ..spec.settings import get_option
 from ..spec.values import float_dtype
-from .base import Container, Like, Quantity, Site, Table
+from .base import Container, Quantity, Site
 
 _PLAIN = Work()
 
 
-def labelled(
+def labelled[Like, Table](
     task: Task,
     container: Container[Like, Table],
     options: Options,

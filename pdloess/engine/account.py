@@ -9,19 +9,17 @@ The times are estimates from the size of each call, and not readings of a clock.
 the same choices each time that it runs with the same cache.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from . import compiler, plan
 from .compiler import Availability
 from .kernels import PolynomialKernel
 from .terms import Variant
 
-Engine: TypeAlias = Literal["auto", "numpy", "numba"]
+type Engine = Literal["auto", "numpy", "numba"]
 #: The name of a compiled function, and the code of its `Variant`.
-Function: TypeAlias = tuple[str, int]
+type Function = tuple[str, int]
 
 #: A call on this many values compiles at once, since more like it are likely to follow.
 MANY_VALUES = 500_000

@@ -1,7 +1,5 @@
 """The stated accuracy of a fit, below which a residual is no evidence of anything."""
 
-from __future__ import annotations
-
 from .polynomials import Value
 
 #: An estimate may be off by these fractions of the range of y, and of its size.

@@ -1,7 +1,5 @@
 """Importing Numba on first need, and knowing what compiled code is at hand without importing it."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib
 import os

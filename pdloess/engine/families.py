@@ -1,7 +1,5 @@
 """The likelihoods: binomial with a logit link, and Poisson and gamma with a log link."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import IntEnum
 

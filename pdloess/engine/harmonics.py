@@ -4,8 +4,6 @@ The columns are cos(a), sin(a), cos(2 a), sin(2 a), ... Each follows from those 
 Chebyshev's recurrence, on arrays or on compiled lanes.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .polynomials import Value, dot

@@ -1,11 +1,9 @@
 """The weight functions of u = distance / h."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import reduce
 from math import comb
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -118,7 +116,7 @@ class CallableKernel(NamedTuple):
         return weights.reshape(u.shape)
 
 
-Kernel: TypeAlias = PolynomialKernel | CallableKernel
+type Kernel = PolynomialKernel | CallableKernel
 
 
 def kernel_weights(kernel: PolynomialKernel, t: Value, flat: Value) -> Value:

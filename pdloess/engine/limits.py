@@ -3,8 +3,6 @@
 Each limit is a few minutes on two cores. A fit that would exceed it is refused at once.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """What a call fits in each window, and by which means."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .kernels import Kernel, PolynomialKernel

@@ -8,8 +8,6 @@ The costs were measured on two cores. ``python -m tests.benchmarks thresholds`` 
 each threshold.
 """
 
-from __future__ import annotations
-
 import math
 from enum import Enum
 from typing import NamedTuple

@@ -3,16 +3,14 @@
 A coefficient is a number, a NumPy array or a vector of compiled lanes, so both engines share these.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import zip_longest
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any
 
-Value: TypeAlias = Any
-Polynomial: TypeAlias = list[Value]
+type Value = Any
+type Polynomial = list[Value]
 
 
 def dot(a: Iterable[Value], b: Iterable[Value]) -> Value:

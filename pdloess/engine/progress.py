@@ -1,15 +1,12 @@
 """A bar for each stage of a call, once the call has kept its user waiting."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
-Progress: TypeAlias = bool | Literal["auto"]
-Item = TypeVar("Item")
+type Progress = bool | Literal["auto"]
 #: Seconds before the first bar.
 DELAY = 2.0
 
@@ -27,7 +24,7 @@ def begin(shown: Progress) -> None:
     _call.shown, _call.start = shown, time.monotonic()
 
 
-def tracked(items: Iterable[Item], total: int) -> Iterator[Item]:
+def tracked[Item](items: Iterable[Item], total: int) -> Iterator[Item]:
     """Only the outermost stage that has several steps gets a bar."""
     shown, bar = _call.shown, None
     if not shown or total < 2 or sys.stderr is None:  # a program without a console has no stderr

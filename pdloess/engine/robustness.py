@@ -1,7 +1,5 @@
 """The rules of a robust round (Cleveland, 1979), on arrays or on compiled lanes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .polynomials import Value

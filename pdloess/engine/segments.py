@@ -1,22 +1,12 @@
 """Many series laid end to end in one array."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-
-# The tuples that travel into kernels hold arrays in Python, and `lanes.Memory` while traced.
-if TYPE_CHECKING:
-    import typing_extensions
-
-    Field = typing_extensions.TypeVar("Field", default=Array)
-else:
-    Field = TypeVar("Field")
+type Array = NDArray[Any]
 
 #: Up to this length, sorting a series is as quick as partitioning it.
 _SORTED_ROWS = 64

@@ -4,16 +4,14 @@ Every solver reduces a window to its monic orthogonal polynomials ``q[j]`` in t 
 their weighted squared lengths. The rules below take it from there, on arrays or on compiled lanes.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .kernels import GaussianKernel, PolynomialKernel
 from .polynomials import Polynomial, Value, dot
-from .segments import Array, Field
+from .segments import Array
 
 #: The share of its length that a column must keep once the lower terms are projected out.
 RANK_TOLERANCE = 1e-7
@@ -29,8 +27,11 @@ class Outcome(IntEnum):
     LEFT = 2
 
 
-class Rows(NamedTuple, Generic[Field]):
-    """The rows to fit. `weight` and `noise` may hold one value for all."""
+class Rows[Field = Array](NamedTuple):
+    """The rows to fit. `weight` and `noise` may hold one value for all.
+
+    In all tuples that go into compiled code, `Field` is an array, or `lanes.Memory` while traced.
+    """
 
     x: Field
     y: Field
@@ -70,7 +71,7 @@ class Variant(NamedTuple):
         return cls(kind(power, exponent), degree, bool(variance))
 
 
-class Local(NamedTuple, Generic[Field]):
+class Local[Field = Array](NamedTuple):
     """Results for each target. What was not wanted is empty."""
 
     #: The coefficient of ``(x - x0) ** deriv``.

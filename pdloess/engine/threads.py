@@ -1,7 +1,5 @@
 """Short-lived thread pools. No thread outlives its call, so forking is safe."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import threading
@@ -9,14 +7,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
 from .progress import tracked
 from .segments import Array
-
-Job = TypeVar("Job")
 
 _worker = threading.local()
 
@@ -45,7 +40,7 @@ def _cores(process: int) -> int:
     return int(cpu_count())
 
 
-def run(task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None) -> None:
+def run[Job](task: Callable[[Job], object], jobs: Sequence[Job], workers: int | None) -> None:
     """Call `task` on every job. A call from inside another's pool stays on its thread."""
     cancelled = getattr(_worker, "cancelled", None)
     if cancelled is not None or len(jobs) < 2 or (workers := workers or usable_cores()) == 1:

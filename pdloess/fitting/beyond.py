@@ -3,8 +3,6 @@
 They replace the fit in each window. Windows, gaps and ends stay those of `Curves`.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

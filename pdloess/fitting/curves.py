@@ -1,7 +1,5 @@
 """The fitted curves of a batch, at any x: on the rows, in gaps and beyond the ends."""
 
-from __future__ import annotations
-
 import copy
 import math
 from functools import cached_property

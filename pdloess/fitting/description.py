@@ -1,7 +1,5 @@
 """Describing a call in the terms that `engine.plan` decides by, and settling its engine."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

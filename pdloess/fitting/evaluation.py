@@ -1,7 +1,5 @@
 """The curves of a problem at some positions, by whichever strategy the plan names."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -4,8 +4,6 @@ Away from its ends all windows are alike, so overlapping segments can share one 
 of a cube do. The two ends are fitted on their own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

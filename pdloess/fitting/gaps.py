@@ -8,8 +8,6 @@ is *bridged*: it gets the straight line between the fits at its ends.
 G depends on x and the weights alone, so the curve stays linear in y.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

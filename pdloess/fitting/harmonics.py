@@ -3,8 +3,6 @@
 X has the columns of `engine.harmonics` for each cycle in turn.
 """
 
-from __future__ import annotations
-
 from itertools import combinations
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Between arrays of shape (cells..., positions) and the engine's sorted, flat batches."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The strategies for stacks of maps: `Strategy.SHARED_MAPS` and `Strategy.MASKED_MAPS`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a call noticed, and the one warning that says so."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """``group_window``: groups, such as days of the year, that borrow rows from their neighbours."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

@@ -1,12 +1,10 @@
 """Data and options together, and their division into batches of series."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -156,7 +154,7 @@ def _within_range(y: Array, family: Family) -> Array:
 
 
 #: Computes one array for each of some quantities, at a layout's positions or else the data's.
-Task: TypeAlias = Callable[[Problem, Layout | None, Notes], list[Array]]
+type Task = Callable[[Problem, Layout | None, Notes], list[Array]]
 
 
 class Batch:

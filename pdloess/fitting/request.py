@@ -4,8 +4,6 @@ A strategy gives the local fits at its targets. `Curves.complete` bridges gaps, 
 blanks them, and `finish` then turns them into what the user asked for.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Local fits under prior and robustness weights, and the rounds that find the latter."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import cast
 

@@ -4,8 +4,6 @@ That also keeps series apart. They share arrays and vector lanes, where a neighb
 weight 0, and 0 times infinity would be NaN.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.segments import Array, Points

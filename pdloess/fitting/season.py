@@ -9,8 +9,6 @@ error by the share of a harmonic that L lets through. So the window is widened, 
 alone, until it holds a few cycles. Then two or three turns are enough.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.line.smoother import Smoother

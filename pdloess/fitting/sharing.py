@@ -4,12 +4,9 @@ Both find the windows of one complete cell, the template, and then read all cell
 know only the usual case and leave any other cell to the batches, so rare cases have one treatment.
 """
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -27,7 +24,7 @@ from .slabs import slabs
 
 #: Takes y, the array for its local fits, and that for z if it is kept. Returns each cell's
 #: `Outcome`.
-LocalFits: TypeAlias = Callable[[Array, Array, Array | None], Array]
+type LocalFits = Callable[[Array, Array, Array | None], Array]
 
 #: The values in one job for a thread. Setting a job up costs about as much as fitting 200,000.
 _SLAB_VALUES = 2**21

@@ -1,7 +1,5 @@
 """Cutting arrays of shape (cells..., positions) into views of a few cells each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

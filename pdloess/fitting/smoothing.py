@@ -1,7 +1,5 @@
 """The tasks that need no error model: fits, residuals, predictions and robustness weights."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

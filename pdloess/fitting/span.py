@@ -1,7 +1,5 @@
 """``span="auto"``: the window with the least estimated prediction error, for each series."""
 
-from __future__ import annotations
-
 from math import comb
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The usual step of an x that is evenly spaced but for gaps and jitter."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.segments import Points

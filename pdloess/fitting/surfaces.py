@@ -1,7 +1,5 @@
 """Curves of several predictors."""
 
-from __future__ import annotations
-
 import copy
 from math import comb
 

@@ -1,10 +1,7 @@
 """Running a task on the data of one variable."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from ..engine.account import account
 from ..engine.compiler import CompilerError
@@ -15,10 +12,8 @@ from .notes import Notes
 from .pooling import pose
 from .problem import Problem, State
 
-Result = TypeVar("Result")
 
-
-def attempt(
+def attempt[Result](
     task: Callable[[Problem, Layout | None, Notes], Result],
     call: Call,
     options: Options,

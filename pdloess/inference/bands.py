@@ -1,8 +1,6 @@
 """Intervals for the curve, its derivatives and new observations."""
 
-from __future__ import annotations
-
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from ..noise.spectrum import response, shape_of
 from .errors import Errors, t_quantile
 from .links import errors_of
 
-Kind: TypeAlias = Literal["confidence", "prediction", "simultaneous"]
+type Kind = Literal["confidence", "prediction", "simultaneous"]
 FIELDS = ("estimate", "stderr", "lower", "upper")
 
 

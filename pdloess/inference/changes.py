@@ -1,7 +1,5 @@
 """Differences of a curve between two x, between its means over two periods, or from a baseline."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Standard errors of a batch's curves, under the error model that was asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """delta2 = tr(M M) with M = (I - L)(I - L)', which sets the degrees of freedom of intervals."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.segments import Array, offsets_of, runs, slices

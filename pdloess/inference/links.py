@@ -5,8 +5,6 @@ To first order, eta is the least-squares fit to ``eta + (y - mean) / mean'`` wit
 is the root of the dispersion.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.families import Family

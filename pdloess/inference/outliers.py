@@ -1,7 +1,5 @@
 """Rows that lie outside the prediction interval of the fit without them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The size, quality and errors of each series' fit."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.line.windows import Radius

@@ -5,8 +5,6 @@ correlated than the errors are. To correct that, the smoother is modelled as a f
 the lowest `share` of all frequencies, for which the AR(1) spectrum integrates in closed form.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.segments import Array, Points

@@ -6,8 +6,6 @@ The effects of successive times are correlated. Each step below takes one part o
 residuals, and leaves them as they are if it finds none.
 """
 
-from __future__ import annotations
-
 import math
 from functools import partial
 

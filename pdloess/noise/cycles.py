@@ -5,8 +5,6 @@ So peaks of the periodogram are regressed out, one by one, for as long as one st
 frequencies on either side. No period has to be known, and rows may be missing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which window explains the data best as a curve plus noise, and how large that noise then is."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..engine.method import Method

@@ -1,7 +1,5 @@
 """What an error model is given, and what it gives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import IntFlag
 from typing import NamedTuple

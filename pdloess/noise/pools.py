@@ -1,7 +1,5 @@
 """Runs of rows that are treated as one: ties always, and in a long series neighbours too."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

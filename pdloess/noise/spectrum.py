@@ -13,8 +13,6 @@ just the ones that the smoother has taken out of the residuals. So they must be 
    distribution with the same two gives the estimate and its degrees of freedom.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple

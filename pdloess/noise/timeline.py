@@ -1,7 +1,5 @@
 """Residuals in order of time, and the effect that rows of one time share."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

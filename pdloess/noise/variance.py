@@ -5,8 +5,6 @@ constant unless the evidence is clear. The evidence is an analysis of variance o
 residuals, whose tails are lighter, between runs of rows: Levene's test.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

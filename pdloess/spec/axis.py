@@ -1,7 +1,5 @@
 """Any x as a count of ticks along one axis. Lengths along it are in x's unit, or in nanoseconds."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field, replace
 from datetime import timedelta

@@ -1,18 +1,14 @@
 """The package's warning, and the checks that its error messages share."""
 
-from __future__ import annotations
-
 import importlib
 import inspect
 import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
-
-Choice = TypeVar("Choice")
 
 
 class LoessWarning(UserWarning):
@@ -66,7 +62,9 @@ def whole_number(
     )
 
 
-def one_of(name: str, value: Choice, choices: Collection[str | None], hint: str = "") -> Choice:
+def one_of[Choice](
+    name: str, value: Choice, choices: Collection[str | None], hint: str = ""
+) -> Choice:
     if isinstance(value, str | None) and value in choices:
         return value
     raise ValueError(

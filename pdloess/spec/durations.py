@@ -1,7 +1,5 @@
 """Lengths along a time axis."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

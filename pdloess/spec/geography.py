@@ -1,12 +1,10 @@
 """Telling latitude from longitude: by the CF conventions' attributes, or else by name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-Direction: TypeAlias = Literal["latitude", "longitude"] | None
+type Direction = Literal["latitude", "longitude"] | None
 
 _UNITS: dict[Direction, str] = {
     "latitude": r"degrees?_?(north|n)",

@@ -1,11 +1,9 @@
 """The options of a local regression, checked once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,17 +22,17 @@ from .settings import get_option
 from .space import Distance, Space
 
 #: The name of a column, level or variable, a value for each row, or a function that gives those.
-Column: TypeAlias = Hashable | ArrayLike | Callable[[Any], Any] | None
-By: TypeAlias = Column | list[Column] | Mapping[Any, Any]
-Span: TypeAlias = float | Literal["auto"] | None
-Length: TypeAlias = float | str | timedelta | np.timedelta64 | pd.offsets.BaseOffset
-KernelLike: TypeAlias = str | Callable[[Array], Array]
-Rounding: TypeAlias = Literal["ceil", "floor"]
-Extrapolate: TypeAlias = Literal["constant", "linear"] | None
-Errors: TypeAlias = Literal["auto", "independent", "ar1"]
-FamilyName: TypeAlias = Literal["binomial", "poisson", "gamma"] | None
-Quantile: TypeAlias = float | Sequence[float] | None
-DetrendKind: TypeAlias = Literal["additive", "multiplicative"]
+type Column = Hashable | ArrayLike | Callable[[Any], Any] | None
+type By = Column | list[Column] | Mapping[Any, Any]
+type Span = float | Literal["auto"] | None
+type Length = float | str | timedelta | np.timedelta64 | pd.offsets.BaseOffset
+type KernelLike = str | Callable[[Array], Array]
+type Rounding = Literal["ceil", "floor"]
+type Extrapolate = Literal["constant", "linear"] | None
+type Errors = Literal["auto", "independent", "ar1"]
+type FamilyName = Literal["binomial", "poisson", "gamma"] | None
+type Quantile = float | Sequence[float] | None
+type DetrendKind = Literal["additive", "multiplicative"]
 
 DEFAULT_SPAN = 0.75
 DEFAULT_ROUNDS = 3

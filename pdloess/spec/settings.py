@@ -1,6 +1,6 @@
 """Settings for the whole process."""
 
-from __future__ import annotations
+from __future__ import annotations  # keeps the signatures in help() short
 
 from dataclasses import dataclass
 from threading import get_ident
@@ -71,7 +71,7 @@ class set_options:
     def __init__(self, *, engine: Engine | None = None, progress: Progress | None = None) -> None:
         values: dict[str, Any] = {}
         if engine is not None:
-            values["engine"] = one_of("engine", engine, get_args(Engine))
+            values["engine"] = one_of("engine", engine, get_args(Engine.__value__))
         if progress is not None:
             values["progress"] = progress if progress == "auto" else flag("progress", progress)
         self._change = _Change(values, get_ident())

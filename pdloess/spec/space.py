@@ -1,10 +1,8 @@
 """Several predictors as one axis, and the distance between points."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from .checks import is_number, one_of
 from .geography import Direction, direction_of
 from .values import Stamps
 
-Distance: TypeAlias = Literal["scaled", "euclidean", "sphere"] | Sequence[Any] | None
+type Distance = Literal["scaled", "euclidean", "sphere"] | Sequence[Any] | None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """pint quantities, which are recognised by their attributes so that pint need not be installed."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Users' columns of any dtype as plain NumPy arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple

@@ -5,8 +5,6 @@ and each row goes to the nearest. `sampling` then averages rows that share a slo
 their offsets from it.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple

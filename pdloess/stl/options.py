@@ -1,7 +1,5 @@
 """The options of a decomposition, checked against its x."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple

@@ -1,7 +1,5 @@
 """The passes and rounds of STL (Cleveland, Cleveland, McRae and Terpenning, 1990), and MSTL."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The decomposition task: each batch's rows onto its grids, through STL, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache, partial
 

@@ -139,17 +139,16 @@ def test_lazy_calls_have_readable_keys_that_other_processes_share():
 
 
 @pytest.mark.parametrize(
-    ("system", "machine", "python", "newest"),
+    ("system", "machine", "newest"),
     [
-        ("darwin", "x86_64", "3.13", ["0.62.1"]),
-        ("darwin", "x86_64", "3.14", []),
-        ("darwin", "arm64", "3.14", ["0.68"]),
-        ("linux", "x86_64", "3.11", ["0.68"]),
+        ("darwin", "x86_64", []),
+        ("darwin", "arm64", ["0.68"]),
+        ("linux", "x86_64", ["0.68"]),
     ],
 )
-def test_each_platform_asks_for_a_numba_that_has_wheels(system, machine, python, newest):
+def test_each_platform_asks_for_a_numba_that_has_wheels(system, machine, newest):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
-    platform = {"sys_platform": system, "platform_machine": machine, "python_version": python}
+    platform = {"sys_platform": system, "platform_machine": machine}
     needs = map(Requirement, project["project"]["dependencies"])
     numba = [need for need in needs if need.name == "numba" and need.marker.evaluate(platform)]
     assert [max(need.specifier.filter(["0.62.1", "0.68"])) for need in numba] == newest

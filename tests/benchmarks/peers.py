@@ -314,7 +314,7 @@ def main(wanted):
         if wanted(name):
             try:
                 ours, theirs, *both_errors = measure()
-            except FileNotFoundError, subprocess.CalledProcessError:
+            except ModuleNotFoundError, FileNotFoundError, subprocess.CalledProcessError:
                 row(name, f"{peer} is not installed")
                 continue
             times = duration(ours), duration(theirs), f"{theirs / ours:.{1 + (theirs < ours)}f}x"

@@ -1,7 +1,5 @@
 """The plot of a fit: points, curve and band, on one Axes or in panels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

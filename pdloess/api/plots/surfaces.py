@@ -1,7 +1,5 @@
 """The plot of a surface: filled contours, and the points in the same colours."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

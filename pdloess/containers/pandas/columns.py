@@ -1,9 +1,7 @@
 """Finding x, y and weights among the columns and index levels of a pandas object."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,7 @@ from ...engine.segments import Array
 from ...spec import units
 from ...spec.values import float_dtype, holds_numbers, kind_of, real_values
 
-Table: TypeAlias = "pd.Series | pd.DataFrame"
+type Table = pd.Series | pd.DataFrame
 _NEW = "__pdloess_values__"
 
 

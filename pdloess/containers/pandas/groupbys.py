@@ -4,8 +4,6 @@ Given a lone ``Grouper`` that has ``freq`` or ``sort=True``, pandas groups a sor
 table. Arrays that the user passes beside it are still in the table's original order.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

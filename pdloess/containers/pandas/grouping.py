@@ -1,7 +1,5 @@
 """``by`` as group numbers, for the fitted data and again for other data."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Hashable
 from typing import Any

@@ -1,7 +1,5 @@
 """Building pandas results from plain arrays."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple

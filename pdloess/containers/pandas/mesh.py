@@ -1,7 +1,5 @@
 """The surface of a table, on the grid of an xarray object."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reading a Series or DataFrame, and the targets of its fit."""
 
-from __future__ import annotations
-
 import copy
 from contextlib import suppress
 from operator import methodcaller
@@ -17,7 +15,7 @@ from ...spec.axis import Axis
 from ...spec.options import Column
 from ...spec.space import Space
 from ...spec.values import Stamps, read_stamps, real_values
-from ..base import Container, Like, Per, Roles, Site, Variable, predictors_in, unnamed
+from ..base import Container, Per, Roles, Site, Variable, predictors_in, unnamed
 from ..grids import Grid
 from ..xarray.variables import aligned, predictor_on
 from . import columns as find
@@ -30,7 +28,7 @@ from .mesh import MeshSite
 _ABSENT = KeyError, AttributeError, ValueError
 
 
-class PandasContainer(Container[Like, pd.DataFrame]):
+class PandasContainer[Like](Container[Like, pd.DataFrame]):
     labels_each_cell = False
 
     def __init__(self, table: Table, columns: Any, roles: Roles, own: bool = False) -> None:

@@ -1,11 +1,9 @@
 """Building xarray results from plain arrays."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,10 +20,8 @@ from .variables import Labelled
 #: The name of a DataArray while it is a Dataset.
 ONLY = "__pdloess_values__"
 
-Data = TypeVar("Data", xr.Variable, xr.Dataset)
 
-
-def detached(data: Data, keep: Sequence[Hashable] = ()) -> Data:
+def detached[Data: (xr.Variable, xr.Dataset)](data: Data, keep: Sequence[Hashable] = ()) -> Data:
     """A copy that no array or file can change, other than through dask or the variables `keep`."""
     if isinstance(data, xr.Variable):
         return (data if data.chunks else data.compute()).copy(deep=True)

@@ -1,7 +1,5 @@
 """Attributes and encodings that stay true of a transformed variable, by the CF conventions."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Collection, Hashable, Mapping

@@ -1,7 +1,5 @@
 """x and weights as plain or lazy arrays, for the data and for targets."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reading a DataArray or Dataset. A DataArray is a Dataset of one."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -20,7 +18,7 @@ from ...spec.axis import Axis, Ticks
 from ...spec.checks import flag
 from ...spec.space import Space
 from ...spec.values import Stamps, check_real, read_stamps, real_values
-from ..base import Container, Like, Roles, Site, Variable, predictors_in
+from ..base import Container, Roles, Site, Variable, predictors_in
 from . import metadata
 from . import variables as find
 from .grouping import Grouping
@@ -30,7 +28,7 @@ from .targets import Targets
 from .variables import Labelled
 
 
-class XarrayContainer(Container[Like, xr.Dataset]):
+class XarrayContainer[Like](Container[Like, xr.Dataset]):
     def __init__(
         self,
         data: Labelled,

@@ -1,11 +1,9 @@
 """Finding the dimension, the variables to smooth, x, weights and groups on an xarray object."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,7 @@ from ...spec import units
 from ...spec.values import as_array, read_stamps
 from .metadata import describing
 
-Labelled: TypeAlias = xr.DataArray | xr.Dataset
+type Labelled = xr.DataArray | xr.Dataset
 
 
 def choose_dim(data: Labelled, dim: Any) -> Hashable:

@@ -3,8 +3,6 @@
 A block has one centre for its power sums, and one anchor row that lies in all of its windows.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..segments import Array

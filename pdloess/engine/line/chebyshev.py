@@ -5,8 +5,6 @@ as over the rows. They follow from the rows' Chebyshev moments, ``sum(w T[j](t))
 cosine transform. These formulas serve arrays (`numpy_panels`) and compiled lanes (`panels`).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..kernels import KERNELS

@@ -7,18 +7,16 @@ The normal equations are solved as they stand. That is safe under STL's rule tha
 spread of a thousandth of the series, which keeps their condition number below about 10 ** 6.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache, reduce
 from itertools import chain
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import threads
 from ..polynomials import dot, orthogonal_basis, powers
-from ..segments import Array, Field, even_slices
+from ..segments import Array, even_slices
 from ..simd.jit import aligned_empty, entry, frozen
 from ..simd.lanes import (
     LOOKAHEAD,
@@ -40,7 +38,7 @@ from ..terms import Variant, select_terms
 _SLICE, _BATCH = 2**18, 128
 
 
-class Comb(NamedTuple, Generic[Field]):
+class Comb[Field = Array](NamedTuple):
     """The windows of some series, in the order of their results."""
 
     #: Where each series starts among the values, and among the results.

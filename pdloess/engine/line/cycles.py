@@ -1,7 +1,5 @@
 """Cyclic x, as an ordinary series that continues for up to half a period on both sides."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..kernels import EDGE

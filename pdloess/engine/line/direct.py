@@ -4,8 +4,6 @@ Each window's monomials are orthogonalised by the three-term recurrence (Stieltj
 That works on the rows, not on their moments, so it keeps the digits that normal equations lose.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The compiled side of `harmonics`, which passes over the rows once. Lanes are rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

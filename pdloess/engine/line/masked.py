@@ -3,8 +3,6 @@
 That holds for a radius, and for complete series. A missing value is then just a row of weight 0.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

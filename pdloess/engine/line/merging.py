@@ -4,8 +4,6 @@ The tree covers a window with dozens of panels, and with loose rows beside each 
 costs about as much as fitting a vector of targets to them, so it pays where more share them.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from typing import NamedTuple
 

@@ -6,8 +6,6 @@ come in *runs*, in which each is the one before times a power of t. So only the 
 to be turned from lanes of rows into lanes of sums.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain, islice

@@ -20,8 +20,6 @@ estimate and not a bound: the property tests hold it to the stated accuracy, aga
 These formulas run on NumPy arrays with a value for each target, and on compiled lanes.
 """
 
-from __future__ import annotations
-
 from itertools import accumulate
 from typing import Any, NamedTuple
 

@@ -5,8 +5,6 @@ A leaf holds as many rows as a panel has nodes, unchanged. Each further tier has
 target, and between those by O(log n) panels.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -12,8 +12,6 @@ each step works on the pieces of many blocks at once:
 No sum is ever subtracted from a longer one, so no row outside a window enters its sums.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Running sums for a block of targets when the lanes are series, which share their windows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 
 from ..simd.lanes import Count, Index, Lanes, Memory, Sum, loop, when

@@ -3,8 +3,6 @@
 Level 0 covers `LEAF` rows with each panel, and each further level twice as many.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Local quantiles: the polynomial with the least kernel-weighted check loss in each window."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .. import threads

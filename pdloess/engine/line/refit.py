@@ -1,7 +1,5 @@
 """Fits by orthogonalisation, for short windows and for those the sweep does not trust."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple

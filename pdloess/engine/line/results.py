@@ -3,8 +3,6 @@
 It runs on NumPy arrays with a value for each target, and on compiled lanes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol

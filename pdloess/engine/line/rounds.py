@@ -3,15 +3,13 @@
 Anything else counts as a doubt, and that series is left to the general rounds in `fitting`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..robustness import LEAST_KEPT, MOST_REJECTED, TINY, bisquare, scaled
-from ..segments import Field
+from ..segments import Array
 from ..simd.lanes import (
     Count,
     Index,
@@ -35,7 +33,7 @@ from .views import place
 _MOST_TRIES = 40
 
 
-class Rounds(NamedTuple, Generic[Field]):
+class Rounds[Field = Array](NamedTuple):
     """For each row, a lane to a series."""
 
     #: The weight that its window must keep, and the size of its residual.

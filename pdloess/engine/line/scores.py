@@ -4,8 +4,6 @@ Both are weights times a smooth function of x, which a panel's nodes integrate a
 changes little across it. So a pass costs O(log n) for each target.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """The window search in linear time: as the target moves right, so does every edge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

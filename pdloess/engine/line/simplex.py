@@ -9,8 +9,6 @@ Rows further than a band from that start keep their sign if the fit moves less t
 they enter by one gradient, and only the few near rows are searched (Portnoy and Koenker, 1997).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

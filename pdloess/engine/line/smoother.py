@@ -1,7 +1,5 @@
 """The way into the engine: windows and local fits for a batch of series, by any solver."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol

@@ -3,17 +3,15 @@
 Sharing the windows and the kernel's expansion makes it several times quicker than one by one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import accumulate, chain
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..polynomials import combine, dot, times_powers
-from ..segments import Array, Field
+from ..segments import Array
 from ..simd.jit import Part, aligned_empty, entry, frozen
 from ..simd.lanes import (
     Constant,
@@ -68,7 +66,7 @@ class Found(NamedTuple):
         return cls(local, np.zeros(len(local.value), bool))
 
 
-class Scratch(NamedTuple, Generic[Field]):
+class Scratch[Field = Array](NamedTuple):
     #: y, weight and noise of a vector of series, row by row.
     strip: Field
     #: The `WindowSums` of a block's targets, as far as they have been gathered.

@@ -1,16 +1,14 @@
 """The kernel of the shared smoother. Lanes are series, taken a strip at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import threads
 from ..polynomials import dot, times_powers
-from ..segments import Array, Field, slices
+from ..segments import Array, slices
 from ..simd.jit import aligned_empty, entry, frozen
 from ..simd.lanes import Constant, Index, Lanes, Memory, Sum, loop, traced, when, where
 from ..simd.target import WIDTH
@@ -21,7 +19,7 @@ from .views import PARTS, STRIP, View, consecutive, count_finite, place, read, w
 _JOB_STEPS = 2**15
 
 
-class Sweep(NamedTuple, Generic[Field]):
+class Sweep[Field = Array](NamedTuple):
     """Estimates as dot products with the power sums to the left edge, target and right edge."""
 
     x: Field
@@ -43,7 +41,7 @@ class Sweep(NamedTuple, Generic[Field]):
         )
 
 
-class Dense(NamedTuple, Generic[Field]):
+class Dense[Field = Array](NamedTuple):
     """Estimates as weighted sums of the rows from `lo` on."""
 
     lo: Field

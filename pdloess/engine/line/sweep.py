@@ -15,8 +15,6 @@ Brockmann, Engel and Gasser (1994). Its known fault is rounding, which three thi
 A block is worked off in *tiles*, small enough that their tables of L, M and R fit in the cache.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from itertools import accumulate

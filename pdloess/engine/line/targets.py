@@ -1,7 +1,5 @@
 """How compiled solvers read their targets' windows and store their results. Lanes are targets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

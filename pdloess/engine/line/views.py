@@ -1,15 +1,13 @@
 """Reading and writing strips of series where they lie, in arrays of any layout."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..segments import Array, Field
+from ..segments import Array
 from ..simd.jit import step
 from ..simd.lanes import Index, Memory, Sum, loop, traced, transpose, unless, when, where
 from ..simd.target import WIDTH
@@ -19,7 +17,7 @@ STRIP = 2**_STRIP_BITS
 PARTS = range(0, STRIP, WIDTH)
 
 
-class View(NamedTuple, Generic[Field]):
+class View[Field = Array](NamedTuple):
     """Value i of series s is ``memory[series[s] + positions[i]]``."""
 
     memory: Field

@@ -1,14 +1,12 @@
 """The neighbourhood of every target, and the NumPy search for it."""
 
-from __future__ import annotations
-
-from typing import Any, Generic, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels import EDGE
 from ..method import Method
-from ..segments import Array, Field, Points
+from ..segments import Array, Points
 
 #: Windows hold row numbers as 32-bit integers, and a cyclic series is laid out twice.
 MAX_ROWS = 2**30 - 1
@@ -28,10 +26,10 @@ class Radius(NamedTuple):
     h: float
 
 
-Window: TypeAlias = Nearest | Radius
+type Window = Nearest | Radius
 
 
-class Windows(NamedTuple, Generic[Field]):
+class Windows[Field = Array](NamedTuple):
     """For each target `x0`: rows ``[lo, mid)`` lie to its left, and ``[mid, hi)`` do not."""
 
     x0: Field

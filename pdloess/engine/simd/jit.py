@@ -11,15 +11,13 @@ So every function is compiled under a name from `unique_name`, which covers all 
 code depends on. Functions with equal names then have equal machine code.
 """
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -30,7 +28,6 @@ from ..segments import Array
 from .target import LINE, describe_target
 
 Function = Callable[..., Any]
-Same = TypeVar("Same")
 
 # Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -127,7 +124,7 @@ def entry(function: Function, label: int = 0) -> _Kernel:
     return _kernels.setdefault(unique_name(function), _Kernel(function, label))
 
 
-def step(function: Same) -> Same:
+def step[Same](function: Same) -> Same:
     """Return the compiled form of a function that is inlined into its compiled callers."""
     return _compiled(cast(Function, function), _STEP_OPTIONS)
 
@@ -153,7 +150,7 @@ class Part:
         return str, (repr(self),)
 
 
-def frozen(value: Same) -> Same:
+def frozen[Same](value: Same) -> Same:
     """Arrays as contiguous and read-only, so that Numba sees one type whatever users pass."""
     if isinstance(value, np.ndarray):
         view = np.ascontiguousarray(value).view()

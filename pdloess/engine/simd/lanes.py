@@ -6,8 +6,6 @@ formula serves every degree and kernel, and vectorises by construction. A vector
 as many as suit the processor.
 """
 
-from __future__ import annotations
-
 import inspect
 import math
 import operator
@@ -15,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import zip_longest
-from typing import Any, NewType, TypeAlias
+from typing import Any, NewType
 
 import numpy as np
 from llvmlite import ir
@@ -32,7 +30,7 @@ LOOKAHEAD = 256
 #: Marks a parameter of a traced function that is an ordinary int while it is traced.
 Constant = NewType("Constant", int)
 #: What stands for a vector: `Lanes`, an `Index`, a number, or a number for each lane.
-Operand: TypeAlias = "Lanes | Index | float | NDArray[np.float64]"
+type Operand = Lanes | Index | float | NDArray[np.float64]
 
 _DOUBLE, _INT, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(_DOUBLE, WIDTH)

@@ -1,9 +1,7 @@
 """One window of a surface: distances, terms and the solve, on arrays or on compiled lanes."""
 
-from __future__ import annotations
-
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +10,7 @@ from ..polynomials import Value, dot
 from ..terms import reciprocal
 
 #: The predictors whose product a term is.
-Term: TypeAlias = tuple[int, ...]
+type Term = tuple[int, ...]
 #: The share of its length that a column must keep. Normal equations square it.
 RANK_TOLERANCE = 1e-5
 #: Away from the rows, G, the fit's variance over the mean's, is kept under this. It is less in a

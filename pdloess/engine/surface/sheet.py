@@ -1,7 +1,5 @@
 """One series on several predictors: its neighbourhoods, and local fits in Numba or NumPy."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A batch of surfaces, with the methods of the one-predictor smoother that fitting relies on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,17 +1,15 @@
 """The compiled fit of a surface: one pass over each window's rows, for a few near targets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..plan import MAPS
 from ..polynomials import dot
-from ..segments import Array, Field
+from ..segments import Array
 from ..simd import lanes as ops
 from ..simd.jit import aligned_empty, entry
 from ..simd.lanes import Constant, Count, Index, Lanes, Memory, Sum, loop, traced, when, where
@@ -21,7 +19,7 @@ from .local import COLUMNS, Geometry, Solution, products, solve, weigh
 from .tree import Tree, bound, column, lanes, reach
 
 
-class Inputs(NamedTuple, Generic[Field]):
+class Inputs[Field = Array](NamedTuple):
     points: Field
     #: By row. Maps have a block of columns for their weights, and then for those times y.
     y: Field

@@ -5,8 +5,6 @@ The distance changes little from target to target. So whole nodes inside a guess
 counted, and the rows within it are searched by interpolation (Floyd and Rivest, 1975).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
