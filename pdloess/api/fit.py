@@ -6,7 +6,7 @@ import copy
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -21,7 +21,7 @@ from ..fitting.problem import Task
 from ..inference import bands, changes, outliers, summary
 from ..inference.changes import When
 from ..spec import units
-from ..spec.checks import flag, is_number, one_of, whole_number
+from ..spec.checks import flag, is_number, literal_values, one_of, whole_number
 from ..spec.options import Options
 from ..spec.settings import get_option
 from ..spec.space import Space
@@ -246,7 +246,7 @@ class Fit[Like, Table]:
         deriv, length, unit = fit._rate(order, per)
         if kind == "simultaneous":
             self._need_line('kind="simultaneous"')
-        prediction = one_of("kind", kind, get_args(bands.Kind.__value__)) == "prediction"
+        prediction = one_of("kind", kind, literal_values(bands.Kind)) == "prediction"
         if prediction and self._given.family:
             raise ValueError(
                 'kind="prediction" assumes normal noise, unlike family. For a range that holds '

@@ -1,11 +1,9 @@
 """What the verbs do, whatever the container."""
 
-from typing import get_args
-
 from ..containers.base import Container, Quantity
 from ..containers.running import labelled
 from ..fitting import smoothing
-from ..spec.checks import one_of
+from ..spec.checks import literal_values, one_of
 from ..spec.options import DetrendKind, Options
 
 RESIDUALS = Quantity("residuals", "difference", "residual")
@@ -16,7 +14,7 @@ def smooth[Like, Table](data: Container[Like, Table], options: Options) -> Like:
 
 
 def detrend[Like, Table](data: Container[Like, Table], options: Options, kind: DetrendKind) -> Like:
-    if one_of("kind", kind, get_args(DetrendKind.__value__)) == "additive":
+    if one_of("kind", kind, literal_values(DetrendKind)) == "additive":
         return labelled(smoothing.anomalies, data, options, RESIDUALS)
     if options.quantiles:
         raise ValueError("Ratios take one quantile at a time. Pass a number, or divide by smooth.")

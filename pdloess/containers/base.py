@@ -111,7 +111,8 @@ class Site[Like, Table](ABC):
 class Container[Like, Table](ABC):
     """A user's data, read. With ``own=True`` it shares no memory that the user could change.
 
-    `Like` is the kind of object that was read, and `Table` the kind that holds several results.
+    `Like` is the type of one result, such as a Series. `Table` is the type that holds several
+    results side by side, such as a DataFrame.
     """
 
     axis: Axis

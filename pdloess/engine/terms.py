@@ -30,7 +30,8 @@ class Outcome(IntEnum):
 class Rows[Field = Array](NamedTuple):
     """The rows to fit. `weight` and `noise` may hold one value for all.
 
-    In all tuples that go into compiled code, `Field` is an array, or `lanes.Memory` while traced.
+    `Field` is the type of each member, here and in the other tuples that go into compiled code.
+    It is an array in Python, and a `lanes.Memory` inside a ``@traced`` function.
     """
 
     x: Field

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any, cast
+from typing import Any, TypeAliasType, cast, get_args
 
 import numpy as np
 
@@ -60,6 +60,11 @@ def whole_number(
     raise (ValueError if is_number(value) else TypeError)(
         f"{name}={value!r} is not valid. Pass an integer {limits}.{hint}"
     )
+
+
+def literal_values(alias: TypeAliasType) -> tuple[str, ...]:
+    """Return the strings that an alias such as ``type Kind = Literal["a", "b"]`` allows."""
+    return get_args(alias.__value__)
 
 
 def one_of[Choice](

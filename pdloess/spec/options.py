@@ -16,7 +16,7 @@ from ..engine.line.windows import Nearest, Radius, Window
 from ..engine.segments import Array
 from ..engine.surface.sheet import Metric
 from .axis import Axis
-from .checks import flag, is_number, one_of, whole_number
+from .checks import flag, is_number, literal_values, one_of, whole_number
 from .durations import DAY, year_length
 from .settings import get_option
 from .space import Distance, Space
@@ -154,7 +154,7 @@ def read_options(
     windows = _describe(span=span, neighbors=neighbors, bandwidth=bandwidth)
     if len(windows) > 1:
         raise ValueError(f"{' and '.join(windows)} each set the window. Pass only one of them.")
-    rounding = one_of("rounding", rounding, ("ceil", "floor"))
+    rounding = one_of("rounding", rounding, literal_values(Rounding))
     metric = None
     if isinstance(axis, Space):
         metric, bandwidth = axis.metric(distance, bandwidth)
@@ -188,7 +188,7 @@ def read_options(
         seasons=tuple(cycle.period or 0.0 for cycle in axis.seasons(season)),
         group_window=_read_group_window(group_window, axis),
         calendar=(DAY, 7 * DAY, year_length(axis.calendar)) if axis.is_time else (),
-        errors=one_of("errors", errors, ("auto", "independent", "ar1")),
+        errors=one_of("errors", errors, literal_values(Errors)),
         workers=read_workers(workers),
         description=", ".join((windows or _describe(span=DEFAULT_SPAN)) + shown),
     )

@@ -4,11 +4,11 @@ from __future__ import annotations  # keeps the signatures in help() short
 
 from dataclasses import dataclass
 from threading import get_ident
-from typing import Any, get_args
+from typing import Any
 
 from ..engine.account import Engine
 from ..engine.progress import Progress
-from .checks import flag, one_of
+from .checks import flag, literal_values, one_of
 
 
 @dataclass(eq=False)
@@ -71,7 +71,7 @@ class set_options:
     def __init__(self, *, engine: Engine | None = None, progress: Progress | None = None) -> None:
         values: dict[str, Any] = {}
         if engine is not None:
-            values["engine"] = one_of("engine", engine, get_args(Engine.__value__))
+            values["engine"] = one_of("engine", engine, literal_values(Engine))
         if progress is not None:
             values["progress"] = progress if progress == "auto" else flag("progress", progress)
         self._change = _Change(values, get_ident())

@@ -27,7 +27,7 @@ from ..compiler import CompilerError, file_prefix, fingerprint, loaded
 from ..segments import Array
 from .target import LINE, describe_target
 
-Function = Callable[..., Any]
+type Function = Callable[..., Any]
 
 # Kernels allocate nothing, so they can do without reference counts, which threads would fight over.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
